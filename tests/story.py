@@ -29,7 +29,7 @@ class Story:
     """With `live`, a queue answers from the ads given to `queue`, and every order gets `verdict`."""
 
     def __init__(self, rules=None, live=False, state=None, **settings):
-        self.engine = Engine(policy(rules, **settings), state, live=live)
+        self.engine = Engine(policy(rules, **settings), state, live=live, now=START)
         self.now = START
         self.paused = self.stale = False
         self.verdict = Verdict(Result.DONE)
@@ -55,8 +55,8 @@ class Story:
     def hold(self, job="1.0", code=1, reason="via condor_hold", **fields):
         return self.event(Kind.HELD, job, code=code, reason=reason, **fields)
 
-    def release(self, job="1.0"):
-        return self.event(Kind.RELEASED, job)
+    def release(self, job="1.0", reason="via condor_release"):
+        return self.event(Kind.RELEASED, job, reason=reason)
 
     def finish(self, job="1.0", exit_code=0):
         return self.event(Kind.TERMINATED, job, exit_code=exit_code)
@@ -67,8 +67,25 @@ class Story:
     def ad(self, job="1.0", status=Status.IDLE, **fields):
         known = self.engine.state.histories.get(job_id(job))
         entered = known.status_since if known and known.status is status else self.now
-        usual = {"global_id": f"ap#{job}#1", "owner": "alice", "entered_status": entered, "thorough": True}
+        usual = self._counts(job) | {
+            "global_id": f"ap#{job}#1",
+            "owner": "alice",
+            "entered_status": entered,
+            "thorough": True,
+        }
         return JobAd(job=job_id(job), status=status, observed_at=self.now, **usual | fields)
+
+    def _counts(self, job):
+        """What the schedd would have counted, were the log's story true."""
+        known = self.engine.state.histories.get(job_id(job))
+        runs = [*known.runs, *known.failed_starts, known.unsettled, known.running] if known else []
+        return {"shadow_starts": sum(map(bool, runs)), "holds": len(known.holds) if known else 0}
+
+    def _read_again(self, ad):
+        history = self.engine.state.histories[ad.job]
+        if history.noticed_at > ad.observed_at:
+            ad = replace(ad, entered_status=history.status_since, **self._counts(ad.job))
+        return replace(ad, observed_at=self.now)
 
     def queue(self, *ads, waiting=None, gone=(), **pool_facts):
         """A sweep. `waiting` maps job ids to Waiting."""
@@ -78,9 +95,13 @@ class Story:
         self.engine.observe(Snapshot(observed_at=self.now, ads=ads, pool=pool, waiting=waiting, gone=gone))
         return self.tick()
 
+    @staticmethod
+    def seconds(duration):
+        return parse_duration(duration) if isinstance(duration, str) else duration
+
     def wait(self, duration):
         """Lets time pass, stopping at each of the engine's deadlines."""
-        end = self.now + (parse_duration(duration) if isinstance(duration, str) else duration)
+        end = self.now + self.seconds(duration)
         self.tick()
         while self.now < (deadline := self.engine.next_deadline()) < end:
             self.now = deadline
@@ -100,8 +121,7 @@ class Story:
             for order in plan.orders:
                 engine.begin(order, entry := next(self._entries))
                 self._conclude(order, self.verdict, entry)
-            known = (engine.state.ads.get(job) for job in plan.unconfirmed)
-            ads = tuple(replace(ad, observed_at=self.now) for ad in known if ad and ad.current)
+            ads = self._fresh_ads(plan.unconfirmed)
             engine.observe(Snapshot(observed_at=self.now, ads=ads))
             if not (ads or plan.rehearsals or plan.orders or plan.withheld):
                 break
@@ -110,6 +130,10 @@ class Story:
         self.interruptions += news.interruptions
         self.rule_errors += news.rule_errors
         return self
+
+    def _fresh_ads(self, jobs):
+        known = (self.engine.state.ads.get(job) for job in jobs)
+        return tuple(self._read_again(ad) for ad in known if ad and ad.current)
 
     def _conclude(self, order, verdict, entry):
         self.engine.conclude(order, verdict, self.now, entry)

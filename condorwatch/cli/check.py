@@ -12,7 +12,8 @@ from condorwatch.cli.shapes import print_json
 from condorwatch.cli.tables import say
 from condorwatch.config.loading import EXPRESSION_CHECKER, load_config
 from condorwatch.config.mistakes import ConfigError
-from condorwatch.core.custom import OWN_FACTS
+from condorwatch.core.breakers import unconfirmed_rules
+from condorwatch.core.custom import condition_name
 from condorwatch.core.policy import Policy
 from condorwatch.core.words import counted
 from condorwatch.pool.questions import Interest
@@ -34,35 +35,42 @@ def check(
             print_json({"valid": False, "mistakes": [asdict(mistake) for mistake in error.mistakes], "warnings": []})
         raise
     policy = loaded.policy
-    warnings = [*loaded.warnings, *([] if offline else _unknown_attributes(policy))]
+    warnings, matches, queue = ([], {}, 0) if offline else _compared_with_queue(policy)
+    warnings = [*loaded.warnings, *warnings]
     if as_json:
-        print_json({"valid": True, "mistakes": [], "warnings": warnings, "files": loaded.files})
+        print_json({"valid": True, "mistakes": [], "warnings": warnings, "files": loaded.files, "matches": matches})
         return
     for warning in warnings:
         say(f"warning: {warning}", "yellow", stderr=True)
+    for rule, jobs in matches.items():
+        say(f"The site's rule {rule} matches {jobs:,} of {counted(queue, 'job')} now.")
     enabled = counted(sum(bool(policy.variants(rule)) for rule in policy.rules), "rule")
-    about = f"mode {policy.mode.value}, {enabled} enabled, {counted(len(policy.overrides), 'override')}"
+    others = [f"{rule} in mode {mode}" for rule, mode in policy.base.modes.items() if mode is not policy.mode]
+    about = ", ".join(
+        [f"mode {policy.mode}", *others, f"{enabled} enabled", counted(len(policy.overrides), "override")]
+    )
     say(f"Valid: {', '.join(loaded.files) or 'no file, so the defaults'} ({about}).")
 
 
-def _unknown_attributes(policy: Policy) -> list[str]:
-    """A misspelt attribute is undefined, and so makes an expression that is never true."""
+def _compared_with_queue(policy: Policy) -> tuple[list[str], dict[str, int], int]:
+    """Warnings, the jobs that each of the site's rules matches, and the jobs in the queue."""
     interest = Interest.of(policy)
-    expressions = {**interest.selectors, **{name: rule.when for name, rule in interest.site_rules.items()}}
-    if not expressions:
-        return []
+    if not (interest.selectors or interest.site_rules or interest.named):
+        return [], {}, 0
     with closing(Worker(EXPRESSION_CHECKER)) as worker:
         try:
-            unknown = worker.call("unknown_attributes", list(expressions.values()), deadline=15)
+            selectors, counts, queue = worker.call("compare_with_queue", interest, deadline=30)
         except Problem:
-            return []  # no schedd here to compare with
-    own = {fact.lower() for fact in (*OWN_FACTS, "CurrentTime")}
-    return [
-        f"{name} uses {attribute}, which no job in the queue has; check its spelling"
-        for name, attributes in zip(expressions, unknown or (), strict=False)
-        for attribute in attributes
-        if attribute.lower() not in own
+            return [], {}, 0  # no schedd here to compare with
+    warnings = [selector.warning for selector, has_matched in selectors.items() if not has_matched]
+    matches = {rule: counts[condition_name(rule)] for rule in policy.rules if condition_name(rule) in counts}
+    warnings += [
+        f"custom.{rule} matches most of the queue, so it will be stopped; narrow its `when`, "
+        f"or confirm it with custom.{rule}.may_match_most = true"
+        for rule, jobs in matches.items()
+        if rule in unconfirmed_rules(policy) and policy.safety.broad_rules.is_passed(jobs, queue)
     ]
+    return warnings, matches, queue
 
 
 COMMANDS = [check]

@@ -3,7 +3,8 @@
 import getpass
 import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,8 +12,12 @@ import typer
 from condorwatch.cli import options
 from condorwatch.cli.shapes import pause_json, print_json
 from condorwatch.cli.tables import local_time, say
+from condorwatch.pool.client import PoolClient
+from condorwatch.service.presence import described, enforcer_of
+from condorwatch.service.status import daemon_status
 from condorwatch.store.database import Database
 from condorwatch.store.pauses import Pause, Pauses
+from condorwatch.worker import Problem
 
 MAX_REASON = 500
 
@@ -37,12 +42,33 @@ def pause(
     if len(reason) > MAX_REASON:
         raise typer.BadParameter(f"it is longer than the limit of {MAX_REASON} characters", param_hint="--reason")
     begun = Pause(now, end, who_is_asking(), reason.encode(errors="replace").decode())
-    with closing(Database(options.state_dir_of(state_dir), write=True)) as database:
+    folder = options.state_dir_of(state_dir)
+    with closing(Database(folder, write=True)) as database:
+        daemon = daemon_status(database) or {}
+        if not (daemon.get("running") and daemon["mode"] == "enforce"):
+            _refuse_if_another_enforces(folder, daemon.get("pid"))
         Pauses(database).begin(begun)
+    until = local_time(end) if end else "`condorwatch resume`"
     if as_json:
-        print_json({"pause": pause_json(begun)})
+        print_json({"pause": pause_json(begun), "daemon_running": bool(daemon.get("running"))})
+    elif daemon.get("running"):
+        say(f"Acting is paused until {until}.")
     else:
-        say(f"Acting is paused until {local_time(end) if end else '`condorwatch resume`'}.")
+        say(
+            f"No daemon is running with the state in {folder}. One that starts there will not act until {until}.",
+            "yellow",
+        )
+
+
+def _refuse_if_another_enforces(folder: Path, own_pid: int | None) -> None:
+    enforcer = None
+    with suppress(Problem), PoolClient() as pool:
+        enforcer = enforcer_of(pool.locate())
+    if enforcer and enforcer["pid"] != own_pid:
+        raise Problem(
+            f"nothing was paused: no daemon acts with the state in {folder}, but {described(enforcer)} "
+            "enforces on this schedd; name its folder with --state-dir"
+        )
 
 
 def resume(

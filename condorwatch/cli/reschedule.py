@@ -1,25 +1,27 @@
 """`condorwatch reschedule`."""
 
-import signal
 import time
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from condorwatch.cli import options
+from condorwatch.cli.pause import who_is_asking
 from condorwatch.cli.shapes import print_json
 from condorwatch.cli.tables import say
+from condorwatch.config.loading import load_config
 from condorwatch.config.units import parse_interval
-from condorwatch.core.actions import Guard, Order, Result
+from condorwatch.core.actions import Result
 from condorwatch.core.events import JobId
 from condorwatch.core.queue import UNMANAGED_UNIVERSES, JobAd, Status
-from condorwatch.core.settings import Action
 from condorwatch.core.words import duration
-from condorwatch.pool.client import CALL_DEADLINE, PoolClient
+from condorwatch.pool.client import CALL_DEADLINE
 from condorwatch.pool.dossier import INQUIRY, Negotiation
-from condorwatch.pool.questions import Interest, Question
-from condorwatch.worker import Problem, Worker, WorkerFailed
+from condorwatch.pool.questions import Interest
+from condorwatch.service.nudging import nudge
+from condorwatch.worker import Problem, Worker
 
 POLL = 0.5
 HOW = {
@@ -49,7 +51,7 @@ def reschedule(
         if wanted:
             _require_idle(worker, wanted)
         before = worker.call("negotiation", deadline=CALL_DEADLINE)
-        method = worker.call("ask_for_negotiation", deadline=CALL_DEADLINE) or _nudge(wanted)
+        method = worker.call("ask_for_negotiation", deadline=CALL_DEADLINE) or _nudge(wanted, config, state_dir)
         if not as_json:
             say(HOW[method])
         asked_at = time.monotonic()
@@ -85,36 +87,19 @@ def _has_run(before: Negotiation, now: Negotiation) -> bool:
     return new_cycle or (now.considered_at or 0) > (before.considered_at or 0)
 
 
-def _nudge(job: JobId | None) -> str:
+def _nudge(job: JobId | None, config: Path | None, state_dir: Path | None) -> str:
     refused = "this schedd ignores reschedule, and the negotiator is down or takes no request from this account"
     if job is None:
         raise Problem(f"{refused}; name an idle job of yours, which is then held and released to ask for a cycle")
-    with PoolClient() as client:
-        ad = next(iter(client.look_up(Question(jobs=(job,))).ads), None)
-        if ad is None or ad.status is not Status.IDLE:
-            raise Problem(f"job {job} is no longer idle, and was left alone")
-        if ad.removed_if_held:
-            raise Problem(f"{refused}; job {job} was left alone, because a remove policy would delete it once held")
-        guard = Guard(global_id=ad.global_id, statuses=(Status.IDLE,), holds=ad.holds, shadow_starts=ad.shadow_starts)
-        order = Order(rule="reschedule", action=Action.NUDGE, job=job, summary="A person asked for it.", guard=guard)
-        # Stopping between the hold and the release would leave the job held.
-        handlers = {how: signal.signal(how, signal.SIG_IGN) for how in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-        try:
-            try:
-                (verdict,) = client.execute([order])
-            except WorkerFailed:
-                verdict = client.settle(order)
-        except Problem as problem:
-            raise Problem(f"{problem}; if job {job} is now held, run condor_release {job}") from None
-        finally:
-            for how, handler in handlers.items():
-                signal.signal(how, handler)
+    verdict, is_recorded = nudge(job, load_config(config).policy, options.state_dir_of(state_dir), who_is_asking())
     if verdict.result is Result.REFUSED:
-        raise Problem(f"{refused}, nor may it hold {ad.owner}'s job {job}; name an idle job of your own")
+        raise Problem(f"{refused}, nor may it hold job {job}; name an idle job of your own")
     if verdict.result is Result.UNKNOWN:
-        raise Problem(f"job {job} was held, and its release failed; run condor_release {job}")
+        raise Problem(f"{verdict.detail}; if job {job} is now held, run condor_release {job}")
     if verdict.result is not Result.DONE:
-        raise Problem(f"job {job} was not nudged: {verdict.detail}")
+        raise Problem(f"{refused}; job {job} was left alone, because {verdict.detail}")
+    if not is_recorded:
+        say("This is not in condorwatch's ledger, which this account cannot write; the job's log has it.", stderr=True)
     return "nudge"
 
 

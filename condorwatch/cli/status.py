@@ -1,6 +1,5 @@
 """`condorwatch status`."""
 
-import os
 import time
 from contextlib import closing
 from typing import Any
@@ -9,11 +8,10 @@ from condorwatch.cli import options
 from condorwatch.cli.shapes import finding_json, pause_json, print_json
 from condorwatch.cli.tables import console, findings_table, local_time, say
 from condorwatch.core.words import counted, iso_time
+from condorwatch.service.status import daemon_status
 from condorwatch.store.database import Database
 from condorwatch.store.pauses import Pause, Pauses
 from condorwatch.store.records import Records
-
-SILENT_AFTER = 120
 
 
 def status(
@@ -30,7 +28,7 @@ def status(
     with closing(Database(options.state_dir_of(state_dir))) as database:
         records = Records(database)
         findings = records.open_findings(owner, rule, start)
-        daemon = _as_it_is_now(records.daemon_status())
+        daemon = daemon_status(database)
         pause = Pauses(database).current(time.time())
     if as_json:
         print_json(
@@ -48,20 +46,6 @@ def status(
         say("No open findings.")
 
 
-def _as_it_is_now(daemon: dict[str, Any] | None) -> dict[str, Any] | None:
-    """A daemon that was killed or has frozen cannot say so itself."""
-    if daemon and daemon["running"]:
-        try:
-            os.kill(daemon["pid"], 0)
-        except ProcessLookupError:
-            return daemon | {"running": False}
-        except PermissionError:
-            pass
-        if time.time() - daemon["time"] > SILENT_AFTER:
-            return daemon | {"troubles": [f"it has saved nothing since {local_time(daemon['time'])}"]}
-    return daemon
-
-
 def _describe(daemon: dict[str, Any] | None, pause: Pause | None) -> None:
     if daemon is None or not daemon["running"]:
         as_of = f"; this is how things stood at {local_time(daemon['time'])}" if daemon else ""
@@ -74,9 +58,9 @@ def _describe(daemon: dict[str, Any] | None, pause: Pause | None) -> None:
         for trouble in daemon["troubles"]:
             say(f"Trouble: {trouble}", "red")
         for rule in daemon["breakers_open"]:
-            say(
-                f"The storm breaker of {rule} is open: too many jobs are affected for acting on each to help.", "yellow"
-            )
+            say(f"The breaker of {rule} is open: too many jobs are affected for acting on each to help.", "yellow")
+        for warning in daemon["warnings"]:
+            say(f"Warning: {warning}", "yellow")
     if pause:
         until = f"until {local_time(pause.until)}" if pause.until else "until `condorwatch resume`"
         say(f"Acting is paused {until}, by {pause.who}: {pause.reason}", "yellow")

@@ -55,6 +55,11 @@ def explained(file: str, error: ErrorDetails) -> Mistake:
         message = "overrides cannot change [safety]; set it at the top level"
     elif kind == "extra_forbidden" and len(path) > 1 and path[-1] in keys_at(()) and path[-1] not in keys_at(path[:-1]):
         message = "this key belongs at the top level; move it above the file's first [table]"
+        if path[-1] == "mode":
+            message = (
+                "mode cannot be set here; use rules.NAME.mode for one rule, or an override for some users. "
+                "Above the file's first [table] it applies to every rule and every job"
+            )
     elif kind == "extra_forbidden":
         message = f"unknown key; {nearest(path[-1], keys_at(path[:-1]))}"
     elif kind == "enum":

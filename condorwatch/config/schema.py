@@ -129,7 +129,7 @@ def file_model() -> type[BaseModel]:
     rules = _model("rules", _optional(**{name: table(rule.settings) for name, rule in built_in().items()}))
     names = Annotated[list[str], Field(min_length=1)]
     # The schedd filters by `when`, so it cannot differ from job to job.
-    tunable = table(custom.Settings, without=("when", "window"))
+    tunable = table(custom.Settings, without=("when", "window", "may_match_most"))
     selectors = _optional(name=str, owners=names, groups=names, constraint=_validated(Expression))
     changes = _optional(mode=_validated(Mode), exempt=bool, rules=rules, custom=dict[str, tunable])  # type: ignore[valid-type]
     override = _model("override", selectors | changes)

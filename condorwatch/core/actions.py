@@ -8,9 +8,6 @@ from condorwatch.core.matching import Edit
 from condorwatch.core.queue import Status
 from condorwatch.core.settings import Action
 
-REASON_PREFIX = "condorwatch: "
-NUDGE_SUBCODE = 19600
-
 
 class Result(StrEnum):
     DONE = "done"
@@ -37,6 +34,10 @@ class Withheld(StrEnum):
     BUDGET = "budget"
     NO_REMEDY = "no_remedy"
     JOB_STATE = "job_state"
+    OVERRULED = "overruled"
+    OLD_HOLD = "old_hold"
+    NO_RERUN = "no_rerun"
+    RELEASE_LIMIT = "release_limit"
 
 
 WHY_WITHHELD = {
@@ -51,10 +52,15 @@ WHY_WITHHELD = {
     Withheld.USED_UP: "the rule's max_attempts are used up",
     Withheld.HISTORY: "it happened before condorwatch first started, and the job is running again",
     Withheld.COVERED: "a pool-wide cause explains it",
-    Withheld.BREAKER: "so many jobs are affected that the storm breaker is open",
+    Withheld.BREAKER: "so many jobs are affected that the rule's breaker is open",
     Withheld.BUDGET: "the budget is spent",
     Withheld.NO_REMEDY: "this remedy would not help",
     Withheld.JOB_STATE: "the job is not in a state that this action applies to",
+    Withheld.OVERRULED: "a person released the job or undid an action, and this is no news to them",
+    Withheld.OLD_HOLD: "the hold is from before the rule was enforced, or older than its max_age; "
+    "old_holds = true asks for such holds too",
+    Withheld.NO_RERUN: "the job has started once, and its owner asked that it never run twice",
+    Withheld.RELEASE_LIMIT: "the job has been released as often as SYSTEM_MAX_RELEASES allows",
 }
 
 
@@ -96,12 +102,14 @@ class Order:
     guard: Guard | None = None  # None where there is no queue
     edits: tuple[Edit, ...] = ()
     then_release: bool = False
+    ends_case: bool = False  # it releases our own hold, whose reason has passed
     avoid: tuple[tuple[str, ...], ...] = ()
     avoid_until: float | None = None
     machine: str | None = None
     next_action: Action | None = None  # for a notice: what comes next, and how much later
     next_after: float = 0.0
     owner_asked: bool = False
+    by_person: bool = False  # an undo
     confirmed: bool = True
     enforced: bool = True  # False in observe mode
 

@@ -1,6 +1,6 @@
 """A site's own rules: a ClassAd expression that has been true of a job for some time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from condorwatch.core.findings import Sighting
@@ -18,8 +18,10 @@ OWN_FACTS = ("CondorwatchInterruptions", "CondorwatchLostSeconds", "CondorwatchS
 class Settings(RuleSettings):
     when: Expression = "false"
     for_: Duration = 0.0
-    summary: str = ""
-    advice: str = ""
+    summary: str = field(default="", repr=False)
+    advice: str = field(default="", repr=False)
+    may_match_most: bool = field(default=False, repr=False)
+    max_age: Interval | None = None  # `when` can ask for holds of any age
     window: Interval = DAY  # of CondorwatchInterruptions
 
 
@@ -36,11 +38,13 @@ def check(name: str, job: JobView, settings: Settings) -> Sighting | None:
         return None
     lasted = f", and has for {duration(settings.for_)}" if settings.for_ else ""
     summary = settings.summary or f"It meets the site's rule {name}{lasted}."
+    # What has been true ever since a person said stop is what they said it about.
+    overruled_at = None if name in job.history.lapsed else job.history.overruled_at
     return Sighting(
         summary=summary,
         cause=summary,
         machine=job.history.running.machine if job.history.running else None,
-        evidence_at=since,
+        evidence_at=overruled_at or since,
         evidence={"when": settings.when, "true_since": iso_time(since)},
     )
 

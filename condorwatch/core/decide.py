@@ -17,14 +17,16 @@ from condorwatch.core.gate import Conditions, Request, gate
 from condorwatch.core.limits import Spending
 from condorwatch.core.ordering import Due, order_for
 from condorwatch.core.policy import NO_RERUN_RULE, Policy
-from condorwatch.core.queue import ON_A_SLOT
+from condorwatch.core.queue import ON_A_SLOT, Hold, JobAd
 from condorwatch.core.rule import PoolRule
-from condorwatch.core.settings import Action, Mode
-from condorwatch.core.state import State, Subject
+from condorwatch.core.settings import Action, Mode, thresholds
+from condorwatch.core.state import Case, State, Subject
 from condorwatch.core.view import JobView
 
 Key = tuple[Subject, str]  # of a case: its subject and its rule
 LIFTED_WITH_TIME = (Withheld.PAUSED, Withheld.STALE, Withheld.COVERED, Withheld.BREAKER)
+# A schedd that crashed can leave a held job looking as if it had a shadow for good.
+SHADOW_IS_GONE_AFTER = 1800.0
 
 
 @dataclass
@@ -62,11 +64,13 @@ class Decider:
         due = [item for key in keys if (item := self._due(key, now))]
         for rule in {item.rule.name for item in due}:
             self._breakers.update(rule, now)
-        reserved = [(item, self._decide(item, plan, now, conditions)) for item in self._in_fair_order(due)]
+        for rule in {rule for _, rule in keys}:
+            self._breakers.stop_if_broad(rule, self._spent[Mode.ENFORCE].jobs_of(rule))
+        reserved = [(item.mode, self._decide(item, plan, now, conditions)) for item in self._in_fair_order(due)]
         # An unconfirmed action holds its place in the budget only while the others are decided.
-        for item, is_reserved in reserved:
-            if is_reserved:
-                self._spent[item.policy.mode].refund(now, item.owner)
+        for mode, order in reserved:
+            if order:
+                self._spent[mode].refund(order)
         return plan
 
     def _take_keys(self, now: float, conditions: Conditions) -> set[Key]:
@@ -115,9 +119,22 @@ class Decider:
         job = subject if isinstance(subject, JobId) else None
         owner = self._state.owner(job) if job else None
         policy = self._policy.for_job(owner, self._state.ads.get(job) if job else None)
-        if case.rehearsed and self._live and policy.mode is Mode.ENFORCE:
-            ladder.restart(case)
         rule, settings = self._policy.rules[name], policy.settings[name]
+        if not settings.enabled:
+            return None  # its finding can outlive it, while the job is under its hold
+        is_enforced = self._live and policy.modes[name] is Mode.ENFORCE
+        if case.rehearsed and is_enforced:
+            ladder.restart(case)
+        if job and settings.touches_jobs:
+            may_act = policy.lets_act(rule) and any(step.action in self._policy.safety.allow for step in settings.steps)
+            self._note_grounds(job, case, name, thresholds(settings), may_act, now)
+        if sighting.cured:
+            if case.held_at is None or case.pending is not None or not is_enforced:
+                return None
+            if (case.retry_at or 0) > now:
+                self._set_timer(key, case.retry_at or 0)
+                return None
+            return Due(subject, rule, case, sighting, policy, owner, len(settings.steps))
         if all(step.action is Action.REPORT for step in settings.steps):
             return None  # the case keeps its place, should an override apply again
         ladder.move_to(case, settings.steps)
@@ -134,6 +151,27 @@ class Decider:
             self._state.news.subjects.add(subject)
         return None
 
+    def _note_grounds(self, job: JobId, case: Case, rule: str, settings: str, may_act: bool, now: float) -> None:
+        """Remembers what a later reload must not blur: why the job is held, and that a hold came on its watch."""
+        before = case.held_under, case.fresh_hold
+        if case.held_at is None:
+            case.held_under = settings
+        hold = JobView(self._state, self._state.histories[job], now).hold
+        if may_act and hold and self._began_on_watch(hold, rule):
+            case.fresh_hold = hold.time
+        if before != (case.held_under, case.fresh_hold):
+            self._state.news.subjects.add(job)
+
+    def _began_on_watch(self, hold: Hold, rule: str) -> bool:
+        return hold.time >= int(self._state.memory.in_force.get(rule, ("", 0))[1])
+
+    def _is_old(self, hold: Hold, item: Due, now: float) -> bool:
+        settings = item.policy.settings[item.rule.name]
+        waits = sum(step.after for step in settings.steps[: item.index + 1])
+        is_stale = settings.max_age is not None and now - self._state.steady(hold.time) > settings.max_age + waits
+        is_known = hold.time == item.case.fresh_hold or self._began_on_watch(hold, item.rule.name)
+        return (is_stale or not is_known) and not settings.old_holds
+
     def _set_timer(self, key: Key, due: float) -> None:
         if due < self._timer_at.get(key, inf):
             self._timer_at[key] = due
@@ -145,42 +183,53 @@ class Decider:
         queues: dict[str, deque[Due]] = defaultdict(deque)
         for item in sorted(due, key=lambda item: (item.case.opened_at, str(item.subject), item.rule.name)):
             queues[item.owner or ""].append(item)
-        turns = [(self._spent[queue[0].policy.mode].used(queue[0].owner), owner) for owner, queue in queues.items()]
+        turns = [(self._spent[queue[0].mode].used(queue[0].owner), owner) for owner, queue in queues.items()]
         heapq.heapify(turns)
         while turns:
             _, owner = heapq.heappop(turns)
             item = queues[owner].popleft()
             yield item
             if queues[owner]:
-                heapq.heappush(turns, (self._spent[item.policy.mode].used(item.owner), owner))
+                heapq.heappush(turns, (self._spent[item.mode].used(item.owner), owner))
 
-    def _decide(self, item: Due, plan: Plan, now: float, conditions: Conditions) -> bool:
-        """Adds the item to the plan. Returns whether it only reserved a place in the budget."""
+    def _decide(self, item: Due, plan: Plan, now: float, conditions: Conditions) -> Order | None:
+        """Adds the item to the plan. Returns its order if that only reserved a place in the budget."""
         request = self._request(item, now)
         is_unread = isinstance(item.subject, JobId) and self._state.is_unread(item.subject)
         why = gate(request, self._policy.safety, replace(conditions, stale=True) if is_unread else conditions)
         if why:
             self._withhold(item, request, why, plan, now)
-            return False
-        order = order_for(item, request, now)
+            return None
+        order, key = order_for(item, request, now), (item.subject, item.rule.name)
+        is_confirmed = not (self._live and order.job) or self._is_confirmed(request, conditions)
+        if is_confirmed and request.releases and (wait := _wait_for_shadow(request.ad, now)):
+            self._set_timer(key, now + wait)
+            return None
         costs = order.action is not Action.NOTIFY and not order.owner_asked
         if costs:
-            self._spent[item.policy.mode].add(now, item.owner)
-        if self._live and order.job and not _is_confirmed(request, conditions):
+            self._spent[item.mode].add(order)
+        if order.job and not is_confirmed:
             plan.unconfirmed[order.job] = plan.unconfirmed.get(order.job, False) or item.rule.needs is not None
-            self._detector.changed.add((item.subject, item.rule.name))
-            return costs
+            self._detector.changed.add(key)
+            return order if costs else None
         sends_anyway = order.action is Action.NOTIFY and self._policy.notify_in_observe and not self._policy.dry_run
-        acts = self._live and (item.policy.mode is Mode.ENFORCE or sends_anyway)
+        acts = self._live and (item.mode is Mode.ENFORCE or sends_anyway)
         (plan.orders if acts else plan.rehearsals).append(order)
-        return False
+        return None
+
+    def _is_confirmed(self, request: Request, conditions: Conditions) -> bool:
+        """Only an ad that is newer than the log's last word has borne that word out."""
+        ad = request.ad
+        if ad is None or ad.observed_at < max(conditions.confirmed_since, self._state.histories[ad.job].noticed_at):
+            return False
+        return ad.thorough or request.rule.needs is None
 
     def _withhold(self, item: Due, request: Request, why: Withheld, plan: Plan, now: float) -> None:
         verdict, key = Verdict.withhold(why), (item.subject, item.rule.name)
         if why in self._blocked:
             self._blocked[why].add(key)
         elif why is Withheld.BUDGET:
-            self._over_budget[item.policy.mode, item.owner][key] = None
+            self._over_budget[item.mode, item.owner][key] = None
         # Passing staleness must not make the ledger repeat the lasting reason behind it.
         if why is not item.case.withheld and not (why is Withheld.STALE and item.case.withheld):
             item.case.withheld = why
@@ -191,7 +240,7 @@ class Decider:
             self._set_timer(key, now)
 
     def _request(self, item: Due, now: float) -> Request:
-        state, name, action = self._state, item.rule.name, item.steps[item.index].action
+        state, name, action = self._state, item.rule.name, item.step.action
         view = JobView(state, state.histories[item.subject], now) if isinstance(item.subject, JobId) else None
         ad = state.ads.get(item.subject) if isinstance(item.subject, JobId) else None
         status, hold = (view.status, view.hold) if view else (None, None)
@@ -207,9 +256,13 @@ class Decider:
             ad=ad,
             status=status,
             hold=hold,
-            hold_is_ours=item.case.held_at is not None and hold is not None and hold.subcode == item.rule.subcode,
+            held_by=self._holder(item.subject, hold),
+            hold_is_old=hold is not None and self._is_old(hold, item, now),
+            overruled=view is not None and _is_overruled(item, view),
             owner_asked=item.policy.no_rerun and name == NO_RERUN_RULE,
-            used_up=ladder.starts_round(item.case, item.index) and rounds >= item.policy.settings[name].max_attempts,
+            used_up=not item.sighting.cured
+            and ladder.starts_round(item.case, item.index)
+            and rounds >= item.policy.settings[name].max_attempts,
             # A rule with `needs` judges the job as it is now; the others judge what happened to it.
             is_history=before_first_start and status in ON_A_SLOT and item.rule.needs is None,
             covered=any(
@@ -218,19 +271,36 @@ class Decider:
                 and (cover.jobs is None or item.subject in cover.jobs)
                 for cover in self._covers()
             ),
-            breaker_open=name in state.memory.breakers,
-            budget_has_room=self._spent[item.policy.mode].room(self._policy.safety.budget, item.owner) > 0,
+            breaker_open=name in state.memory.breakers or name in state.memory.broad_rules,
+            budget_has_room=self._spent[item.mode].room(self._policy.safety.budget, item.owner) > 0,
         )
 
+    def _holder(self, subject: Subject, hold: Hold | None) -> str | None:
+        for name, case in self._state.cases[subject].items():
+            rule = self._policy.rules.get(name)
+            if case.held_at is not None and hold and rule and hold.subcode == rule.subcode:
+                return name
+        return None
+
     def _covers(self) -> Iterator[Cover]:
+        yield from self._detector.assumed_covers.values()
         for subject, cases in self._state.pool_cases():
             for name in cases:
                 if (sighting := self._detector.sightings[name].get(subject)) and sighting.covers:
                     yield sighting.covers
 
 
-def _is_confirmed(request: Request, conditions: Conditions) -> bool:
-    ad = request.ad
-    if ad is None or ad.observed_at < conditions.confirmed_since:
-        return False
-    return ad.thorough or request.rule.needs is None
+def _is_overruled(item: Due, job: JobView) -> bool:
+    # A job that may not run twice needs its hold at each new interruption, whatever became of the last.
+    if item.rule.name in job.history.undone and not item.sighting.never_rerun:
+        return True
+    overruled_at = job.history.overruled_at
+    released_at = job.ad.released_at if job.ad and job.ad.overruled and not item.rule.is_custom else None
+    return overruled_at is not None and item.sighting.evidence_at <= max(overruled_at, released_at or 0)
+
+
+def _wait_for_shadow(ad: JobAd | None, now: float) -> float:
+    """A schedd leaves a job that is released before its old shadow has exited out of every negotiation."""
+    if ad is None or ad.slot is None or now - ad.entered_status > SHADOW_IS_GONE_AFTER:
+        return 0
+    return min(max((now - ad.entered_status) / 4, 0.25), 30)

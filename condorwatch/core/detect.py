@@ -2,16 +2,18 @@
 
 import heapq
 from collections import defaultdict
+from dataclasses import replace
 from math import inf
 
 from condorwatch.core.custom import condition_name
 from condorwatch.core.events import JobId
-from condorwatch.core.findings import Confidence, Finding, Sighting
+from condorwatch.core.findings import Confidence, Cover, Finding, Sighting
+from condorwatch.core.history import JobHistory
 from condorwatch.core.lifecycle import Lifecycle
 from condorwatch.core.policy import Policy
-from condorwatch.core.queue import Status
+from condorwatch.core.queue import JobAd, Status
 from condorwatch.core.rule import JobRule, PoolRule, Rule
-from condorwatch.core.settings import HARMLESS
+from condorwatch.core.settings import MINUTE, RuleSettings, thresholds
 from condorwatch.core.state import Case, Subject
 from condorwatch.core.view import JobView, PoolView
 
@@ -19,6 +21,7 @@ from condorwatch.core.view import JobView, PoolView
 MOST_POOL_CHECKS = 200
 FEWEST_POOL_CHECKS = 20
 SMALL_POOL_RUNS = 500
+RETRY_FAILED_RULE_AFTER = MINUTE
 
 
 class Detector:
@@ -26,6 +29,7 @@ class Detector:
         self._life = life
         self._state = life.state
         self._policy = policy
+        self._has_queue = has_queue
         rules = [rule for rule in policy.rules.values() if has_queue or not rule.needs_queue]
         self._job_rules = {
             status: [rule for rule in rules if isinstance(rule, JobRule) and status in rule.statuses]
@@ -44,6 +48,7 @@ class Detector:
         self._wakes: list[tuple[float, JobId]] = []
         self.sightings: dict[str, dict[Subject, Sighting]] = defaultdict(dict)  # of open cases, by rule
         self.changed: set[tuple[Subject, str]] = set()  # cases that the decider has yet to see
+        self.assumed_covers: dict[str, Cover] = {}  # of the pool rules that raise
         self._close_orphans()
 
     def _close_orphans(self) -> None:
@@ -84,6 +89,10 @@ class Detector:
         is_troubled = history.runs or history.failed_starts or history.holds or job in state.cases or job in state.ads
         if not (is_troubled or self._asks_about_any_job or self._affected):
             return
+        if self._has_queue and history.global_id and job in state.cases and job not in state.ads:
+            # After a restart only its ad can tell which settings its cases are under.
+            state.to_look_up.setdefault(job, False)
+            return
         view = JobView(state, history, now)
         if self._custom_rules:
             self._time_conditions(view)
@@ -108,40 +117,63 @@ class Detector:
         for name, case in list(cases.items()):
             if name in found or case.opened_at is None:
                 continue
-            # A job under our hold still needs a person, so its finding stays.
-            if case.held_at is not None and name in settings and name not in failed:
-                self._keep_held(job, name, case)
+            if name in failed:
+                self._doubt(name, job)
+            elif case.held_at is not None and name in settings:
+                self._keep_held(view, self._policy.rules[name], settings[name], case)
             else:
                 self._close(job, name, case, now)
         if view.wake_at < self._wake_at.get(job, inf):
             self._wake_at[job] = view.wake_at
             heapq.heappush(self._wakes, (view.wake_at, job))
 
-    def _keep_held(self, job: JobId, name: str, case: Case) -> None:
-        if job not in self.sightings[name] and case.finding:
-            finding = case.finding
-            self.sightings[name][job] = Sighting(
-                summary=finding.summary, cause=finding.cause, evidence_at=case.evidence_at or 0
-            )
-        self.changed.add((job, name))
+    def _doubt(self, rule: str, subject: Subject) -> None:
+        """A rule that raises has not said that the fault is gone, nor that it is still there."""
+        if sighting := self.sightings[rule].get(subject):
+            self.sightings[rule][subject] = replace(sighting, confirmed=False)
+
+    def _keep_held(self, view: JobView, rule: Rule, settings: RuleSettings, case: Case) -> None:
+        """A job under our hold still needs a person, so its finding stays."""
+        job, finding = view.history.job, case.finding
+        sighting = self.sightings[rule.name].get(job)
+        if finding:
+            sighting = Sighting(summary=finding.summary, cause=finding.cause, evidence_at=case.evidence_at or 0)
+        if sighting is None:
+            return
+        cured = rule.is_cured(view) if isinstance(rule, JobRule) and rule.is_cured else False
+        # The rule cannot be asked about a held job, so its later steps rest on the settings that it was held under.
+        stands = cured is False and case.held_under in (None, thresholds(settings))
+        summary = "The reason for its hold has passed." if cured else sighting.summary
+        self.sightings[rule.name][job] = replace(sighting, confirmed=stands, cured=bool(cured), summary=summary)
+        self.changed.add((job, rule.name))
 
     def _time_conditions(self, view: JobView) -> None:
         """Notes since when each of the site's conditions has been true."""
         job = view.history.job
         ad = self._state.ads.get(job)
+        self._note_lapses(view.history, ad)
         for name in self._custom_rules:
             case = self._state.cases.get(job, {}).get(name)
             since: float | None
             if ad and ad.current and condition_name(name) in ad.satisfied:
                 case = case or self._case(job, name)
-                # Time before a person's release, or in an earlier run, does not count.
-                since = max(case.true_since or ad.observed_at, case.forgiven_at or 0)
+                # Time in an earlier run does not count.
+                since = case.true_since or ad.observed_at
                 since = since if ad.entered_status <= since or ad.status is Status.HELD else ad.observed_at
             else:
                 since = case.true_since if case and ad is None and self._state.pool is None else None
             if case and case.true_since != since:
                 case.true_since = since
                 self._state.news.subjects.add(job)
+
+    def _note_lapses(self, history: JobHistory, ad: JobAd | None) -> None:
+        """Notes which of the site's conditions have been false since a person said stop."""
+        if history.overruled_at is None or ad is None or ad.observed_at < max(history.overruled_at, history.noticed_at):
+            return
+        lasting = ad.satisfied - ad.lapsed if ad.current else frozenset()
+        if new := {name for name in self._custom_rules if condition_name(name) not in lasting} - {*history.lapsed}:
+            history.lapsed = (*history.lapsed, *sorted(new))
+            self._state.news.subjects.add(history.job)
 
     def _check_pool(self, now: float) -> None:
         state = self._state
@@ -160,15 +192,26 @@ class Detector:
                 self._pool_due[rule.name] = min(self._pool_due[rule.name], max(now, earliest))
             if self._pool_due[rule.name] > now:
                 continue
-            view = PoolView(state, now)
+            view, self._pool_checked[rule.name] = PoolView(state, now), now
             try:
                 found = {sighting.machine or "": sighting for sighting in rule.check(view, settings)}
             except Exception as error:
-                found = {}
                 state.news.rule_errors.append((rule.name, "", repr(error)))
-            self._pool_checked[rule.name] = now
-            self._pool_due[rule.name] = max(view.wake_at, now + rest)
-            self._take_pool_sightings(rule, found, now)
+                self._pool_due[rule.name] = now + RETRY_FAILED_RULE_AFTER
+                self._doubt_pool_rule(rule)
+            else:
+                self._pool_due[rule.name] = max(view.wake_at, now + rest)
+                self.assumed_covers.pop(rule.name, None)
+                self._take_pool_sightings(rule, found, now)
+
+    def _doubt_pool_rule(self, rule: PoolRule) -> None:
+        """Its findings stay, and what it could have shielded is shielded."""
+        for subject in self.sightings[rule.name]:
+            self._doubt(rule.name, subject)
+        affected = self._affected.get(rule.name, {})
+        affected |= {job: replace(sighting, confirmed=False) for job, sighting in affected.items()}
+        if rule.may_cover:
+            self.assumed_covers[rule.name] = rule.may_cover
 
     def _take_pool_sightings(self, rule: PoolRule, found: dict[str, Sighting], now: float) -> None:
         for subject, sighting in found.items():
@@ -176,7 +219,7 @@ class Detector:
         for subject, cases in self._state.pool_cases():
             if subject not in found and rule.name in cases and cases[rule.name].opened_at is not None:
                 self._close(subject, rule.name, cases[rule.name], now)
-        if any(step.action not in HARMLESS for variant in self._policy.variants(rule.name) for step in variant.steps):
+        if any(variant.touches_jobs for variant in self._policy.variants(rule.name)):
             affected = {job: sighting for sighting in found.values() for job in sighting.affects}
             self._state.to_check.update(affected, self._affected.get(rule.name, ()))
             self._affected[rule.name] = affected

@@ -1,16 +1,18 @@
 """The core's one entry point. The daemon and `replay` both drive it: fold, detect, decide."""
 
+from collections import deque
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from math import inf
 
+from condorwatch.core import clock
 from condorwatch.core.actions import Order, Verdict
 from condorwatch.core.decide import Decider, Plan
 from condorwatch.core.detect import Detector
 from condorwatch.core.events import Event, JobId
 from condorwatch.core.fold import ACCOMPANIES_WITHIN, Folder
 from condorwatch.core.gate import Conditions
-from condorwatch.core.lifecycle import KEPT_PER_JOB, Lifecycle
+from condorwatch.core.lifecycle import KEPT_PER_JOB, Lifecycle, excuse
 from condorwatch.core.limits import Spending
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import Snapshot
@@ -29,10 +31,15 @@ KEEP_NODES = 30 * DAY
 
 
 class Engine:
-    """`live` means that there is a queue to consult and to act on."""
+    """`live` means that there is a queue to consult and to act on. `now` is when it starts."""
 
     def __init__(
-        self, policy: Policy, state: State | None = None, live: bool = False, kept_per_job: int = KEPT_PER_JOB
+        self,
+        policy: Policy,
+        state: State | None = None,
+        live: bool = False,
+        kept_per_job: int = KEPT_PER_JOB,
+        now: float = 0.0,
     ) -> None:
         self.state = state or State()
         self.live = live
@@ -40,12 +47,19 @@ class Engine:
         self._life = Lifecycle(self.state, kept_per_job)
         self._reconciler = Reconciler(self._life)
         self.fold = Folder(self._life, ACCOMPANIES_WHILE_BLIND if live else ACCOMPANIES_WITHIN).fold
-        self._results = Results(self.state, self.spent, live, lambda key: self._detector.changed.add(key))
-        self._restore()
-        self.set_policy(policy)
+        self._results = Results(self._life, self.spent, live, lambda key: self._detector.changed.add(key))
+        self.state.memory.first_start = self.state.memory.first_start or now
+        clock.rewind(self.state, now, policy.safety.storm.cooldown)
+        self._restore(now)
+        self.set_policy(policy, now)
 
-    def _restore(self) -> None:
+    def _restore(self, now: float) -> None:
         state, histories = self.state, self.state.histories.values()
+        for history in histories:
+            for case in state.cases.get(history.job, {}).values():
+                if case.forgiven_at is not None:
+                    excuse(history, case.forgiven_at, now)
+                    case.forgiven_at = None
         state.pool_subjects = {subject for subject in state.cases if isinstance(subject, str)}
         state.unsettled = {history.job for history in histories if history.unsettled}
         state.departed.extend(sorted((history.noticed_at, history.job) for history in histories if history.finished))
@@ -60,8 +74,12 @@ class Engine:
                 state.placements.started(history.running, state.families(history.job))
         self._life.causes.recall(histories)
 
-    def set_policy(self, policy: Policy) -> None:
-        self.policy = policy
+    def set_policy(self, policy: Policy, now: float) -> None:
+        self.policy, memory = policy, self.state.memory
+        if self.live:
+            reaches = {rule: policy.reach(rule) for rule in policy.rules}
+            same = {rule: known for rule, known in memory.in_force.items() if known[0] == reaches.get(rule)}
+            memory.in_force = {rule: (reach, now) for rule, reach in reaches.items()} | same
         self._detector = Detector(self._life, policy, self.live)
         self._decider = Decider(self.state, policy, self._detector, self.spent, self.live)
         self.state.to_check.update(self.state.histories)
@@ -81,14 +99,33 @@ class Engine:
         """The clock jumped. Everything heard from the queue is dated wrongly, and is asked for again."""
         state = self.state
         if now > was:
-            state.memory.clock_steps = [*state.memory.clock_steps[-20:], (was, now - was)]
-        state.memory.breakers = {rule: until + now - was for rule, until in state.memory.breakers.items()}
-        state.memory.first_start = min(state.memory.first_start, now)
+            clock.note_step_forward(state, was, now)
+        clock.rewind(state, now, self.policy.safety.storm.cooldown)
+        for spending in self.spent.values():
+            spending.rewind(now)
+        state.departed = deque((min(time, now), job) for time, job in state.departed)
         state.ads = {job: replace(ad, current=False, observed_at=0) for job, ad in state.ads.items()}
         state.free_since.clear()
-        for history in state.histories.values():
-            history.noticed_at = min(history.noticed_at, now)
-        self.set_policy(self.policy)
+        state.rumoured.clear()
+        self.set_policy(self.policy, now)
+
+    def note_undo(self, undo: Order, now: float) -> None:
+        """A person has asked to reverse an action, whether or not that could still be done."""
+        history = self.state.histories.get(undo.job) if undo.job else None
+        if history and undo.guard and history.global_id == undo.guard.global_id:
+            history.undone = tuple(sorted({*history.undone, undo.rule}))
+            self._life.overrule(history, undo.decided_at, now)
+
+    def still_allows(self, order: Order) -> bool:
+        """Whether nobody has said stop since the order was decided."""
+        assert order.job
+        state, rule = self.state, self.policy.rules.get(order.rule)
+        history, ad = state.histories.get(order.job), state.ads.get(order.job)
+        if history is None or ad is None:
+            state.to_look_up.setdefault(order.job, False)  # only its ad tells whether it is exempt
+            return False
+        is_overruled = (history.overruled_at or 0) > order.decided_at
+        return rule is not None and not is_overruled and self.policy.for_job(ad.owner, ad).lets_act(rule)
 
     def observe(self, snapshot: Snapshot) -> None:
         self._reconciler.observe(snapshot)
@@ -156,7 +193,9 @@ class Engine:
         """Drops what only finished jobs needed. It reads all that is known, so call it now and then."""
         state, memory = self.state, self.state.memory
         in_use = {job.cluster for job in state.histories}
-        for number in [n for n, c in state.clusters.items() if n not in in_use and c.seen_at + 6 * LINGER < now]:
+        for number in [
+            n for n, c in state.clusters.items() if n not in in_use and state.steady(c.seen_at) + 6 * LINGER < now
+        ]:
             del state.clusters[number]
             state.news.clusters.add(number)
         state.placements.keep_clusters(state.clusters)
@@ -164,13 +203,15 @@ class Engine:
         longest = max((getattr(settings, "window", 0) for settings in of_pool_rules), default=0)
         while state.recent and state.steady(state.recent[0].run.ended_at) + longest < now:
             state.recent.popleft()
-        batches = {cluster.batch_key for cluster in state.clusters.values()}
+        batches = {cluster.sibling_key for cluster in state.clusters.values()}
         memory.batches = {
             key: batch
             for key, batch in memory.batches.items()
-            if key in batches or batch.updated_at + KEEP_BATCHES > now
+            if key in batches or state.steady(batch.updated_at) + KEEP_BATCHES > now
         }
-        memory.node_rounds = {key: count for key, count in memory.node_rounds.items() if count[1] + KEEP_NODES > now}
+        memory.node_rounds = {
+            key: count for key, count in memory.node_rounds.items() if state.steady(count[1]) + KEEP_NODES > now
+        }
         for subject, cases in state.pool_cases():
             if all(case.opened_at is None and case.pending is None for case in cases.values()):
                 del state.cases[subject]

@@ -34,9 +34,12 @@ class Sighting:
     confirmed: bool = True
     machine: str | None = None
     stands_for: int = 1  # more, where alike jobs are not listed one by one
+    circumstance: str = ""  # tells apart unrelated troubles whose `cause` reads the same
 
     # What the remedies need.
     repair: tuple[Edit, ...] = ()
+    release_repairs: bool = False  # the repair needs no edit
+    cured: bool = False  # the job is under the rule's hold, and the reason has passed
     avoid: tuple[tuple[str, ...], ...] = ()  # choices of machines or slots to avoid, the best first
     never_rerun: bool = False  # the action must land even if the job has restarted
 

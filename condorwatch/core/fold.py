@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 
-from condorwatch.core.actions import REASON_PREFIX, Outcome
+from condorwatch.core.actions import Outcome
 from condorwatch.core.events import Event, Kind, Transfer
 from condorwatch.core.history import Ending, JobHistory, Run
+from condorwatch.core.identity import is_before
 from condorwatch.core.lifecycle import Lifecycle, set_status
-from condorwatch.core.queue import DELIBERATE_HOLD_CODES, HELD_BY_COMMAND, Hold, Status
+from condorwatch.core.queue import DELIBERATE_HOLD_CODES, HELD_BY_COMMAND, REASON_PREFIX, Hold, Status, is_our_reason
 
 # An evict event is followed this closely by the hold or abort event that it only accompanies.
 ACCOMPANIES_WITHIN = 2.0
@@ -17,6 +18,9 @@ SEEMS = {
     Kind.SHADOW_EXCEPTION: Ending.SHADOW_EXCEPTION,
     Kind.RECONNECT_FAILED: Ending.RECONNECT_FAILED,
 }
+# What a log that is not believed says is looked up for so long, since a shadow logs before it tells the schedd.
+RUMOUR_LASTS = 3.0
+RUMOUR_IS_NEWS_FOR = 60.0
 
 
 class Folder:
@@ -47,6 +51,11 @@ class Folder:
         handler = self._handlers.get(event.kind)
         if handler is None or event.job.proc < 0:
             return True
+        if self._is_rumour(event, now):
+            is_trouble = event.kind in (*SEEMS, Kind.HELD) or event.job in self._state.cases
+            if is_trouble and event.time > now - RUMOUR_IS_NEWS_FOR:
+                self._state.rumoured[event.job] = now + RUMOUR_LASTS
+            return True
         history = self._state.histories.get(event.job)
         # The queue may tell of a job before its log does; that is no reuse of the id.
         only_seen_in_queue = history is not None and history.last_second == 0 and not history.runs
@@ -66,10 +75,23 @@ class Folder:
         self._state.touch(event.job)
         return True
 
+    def _is_rumour(self, event: Event, now: float) -> bool:
+        """Whether the event may be about another job with this id."""
+        if event.source in self._state.shared_sources:
+            return True
+        cluster = self._state.clusters.get(event.job.cluster)
+        if cluster is None or cluster.queued_at is None:
+            return False
+        return cluster.contested or (cluster.queued_at <= now and is_before(event.time, cluster.queued_at))
+
     def _submitted(self, history: JobHistory, event: Event, now: float) -> None:
         history.submitted, history.dag_node = event.time, event.dag_node
         set_status(history, Status.IDLE, event.time, now)
         cluster = self._state.cluster(event.job.cluster)
+        if event.job.proc == 0 and cluster.submitted != event.time:
+            if cluster.submitted is not None:
+                cluster = self._life.begin_cluster(event.job.cluster)
+            cluster.submitted, cluster.siblings = event.time, None
         cluster.batch, cluster.seen_at = event.batch or cluster.batch, now
 
     def _executing(self, history: JobHistory, event: Event, now: float) -> None:
@@ -149,8 +171,9 @@ class Folder:
             history.expected_ending = Ending.HELD
         self._life.settle(history, Ending.HELD)
         held_at = [case.held_at for case in self._state.cases.get(event.job, {}).values() if case.held_at]
-        if held_at and event.time >= int(max(held_at)):
-            self._life.note_release(event.job, now, event.time)
+        was_ours = history.status is Status.HELD and bool(history.holds) and history.holds[-1].is_ours
+        if (event.time >= int(max(held_at)) if held_at else was_ours) and not is_our_reason(event.reason):
+            self._life.note_release(history, event.time, now)
         set_status(history, Status.IDLE, event.time, now)
 
     def _terminated(self, history: JobHistory, event: Event, now: float) -> None:

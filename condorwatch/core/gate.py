@@ -36,24 +36,37 @@ class Request:
     ad: JobAd | None
     status: Status | None
     hold: Hold | None
-    hold_is_ours: bool
-    owner_asked: bool  # the owner's own no-rerun profile is behind it
-    used_up: bool
-    is_history: bool
-    covered: bool
-    breaker_open: bool
-    budget_has_room: bool
+    held_by: str | None = None  # the rule whose hold it is under
+    hold_is_old: bool = False
+    overruled: bool = False
+    owner_asked: bool = False  # the owner's own no-rerun profile is behind it
+    used_up: bool = False
+    is_history: bool = False
+    covered: bool = False
+    breaker_open: bool = False
+    budget_has_room: bool = True
+
+    @property
+    def releases(self) -> bool:
+        ends_with_release = self.action in (Action.RELEASE, Action.REPAIR) and self.status is Status.HELD
+        return ends_with_release or self.action is Action.NUDGE
+
+    @property
+    def ends_own_hold(self) -> bool:
+        return self.releases and self.held_by == self.rule.name
 
 
 def gate(request: Request, safety: Safety, conditions: Conditions) -> Withheld | None:
     """Why the action is withheld, or None if it may go ahead; in observe mode it is then only rehearsed."""
     action, ad = request.action, request.ad
-    if request.policy.exempt or (request.policy.ignored and not request.rule.is_custom):
+    if request.policy.is_exempt_from(request.rule):
         return Withheld.EXEMPT
+    if request.overruled:
+        return Withheld.OVERRULED
     touches_job = action is not Action.NOTIFY
     if touches_job and ad and ad.universe in UNMANAGED_UNIVERSES:
         return Withheld.UNIVERSE
-    if touches_job and not request.sighting.confirmed:
+    if touches_job and not (request.sighting.confirmed or (action is Action.RELEASE and request.ends_own_hold)):
         return Withheld.SUSPECTED
     if conditions.paused:
         return Withheld.PAUSED
@@ -61,7 +74,7 @@ def gate(request: Request, safety: Safety, conditions: Conditions) -> Withheld |
         return Withheld.STALE
     if not touches_job:
         return Withheld.USED_UP if request.used_up else None
-    return _forbidden(request, safety) or _pointless(request) or _over_limit(request)
+    return _forbidden(request, safety) or _not_ours_to_end(request) or _pointless(request) or _over_limit(request)
 
 
 def _forbidden(request: Request, safety: Safety) -> Withheld | None:
@@ -71,10 +84,23 @@ def _forbidden(request: Request, safety: Safety) -> Withheld | None:
     must_survive_hold = action is Action.NUDGE or (action is Action.HOLD and Action.REMOVE not in safety.allow)
     if must_survive_hold and request.ad and request.ad.removed_if_held:
         return Withheld.HOLD_WOULD_REMOVE
-    ends_hold = action is Action.HOLD or (action in (Action.RELEASE, Action.REPAIR) and not request.hold_is_ours)
-    if ends_hold and request.hold and request.hold.deliberate:
-        return Withheld.DELIBERATE_HOLD
+    if request.releases and (ad := request.ad):
+        # The schedd does not hold a queue super user to this limit.
+        if ad.most_releases is not None and ad.holds + (action is Action.NUDGE) > ad.most_releases:
+            return Withheld.RELEASE_LIMIT
+        if request.policy.no_rerun and ad.has_executed and request.status is Status.HELD:
+            return Withheld.NO_RERUN
     return None
+
+
+def _not_ours_to_end(request: Request) -> Withheld | None:
+    action, hold = request.action, request.hold
+    if hold is None or request.ends_own_hold or (action is Action.REMOVE and request.held_by):
+        return None
+    ends_hold = request.releases or action is Action.REMOVE
+    if hold.deliberate and (ends_hold or action is Action.HOLD):
+        return Withheld.DELIBERATE_HOLD
+    return Withheld.OLD_HOLD if ends_hold and request.hold_is_old else None
 
 
 def _pointless(request: Request) -> Withheld | None:
@@ -85,14 +111,15 @@ def _pointless(request: Request) -> Withheld | None:
         return Withheld.HISTORY
     if request.status not in APPLIES_TO.get(action, IN_QUEUE):
         return Withheld.JOB_STATE
-    if (action is Action.REPAIR and not sighting.repair) or (action is Action.AVOID_MACHINE and not sighting.avoid):
+    can_repair = sighting.repair or sighting.release_repairs
+    if (action is Action.REPAIR and not can_repair) or (action is Action.AVOID_MACHINE and not sighting.avoid):
         return Withheld.NO_REMEDY
     return None
 
 
 def _over_limit(request: Request) -> Withheld | None:
     # A drain evicts everything at once, which is just when jobs that cannot rerun need their hold.
-    if not request.sighting.never_rerun:
+    if not (request.sighting.never_rerun or request.sighting.cured):
         if request.covered:
             return Withheld.COVERED
         if request.breaker_open:

@@ -39,6 +39,7 @@ class Run:
     exit_code: int | None = None  # 128 + the signal, if one ended it
     was_suspended: bool = False
     checkpointed: bool = False
+    excused: bool = False  # a person has overruled condorwatch since, so it is no evidence
     # Set by causes.py, a little after an interruption.
     cause: str | None = None
     cause_inferred: bool = False
@@ -98,6 +99,10 @@ class JobHistory:
     image_kb: int | None = None
     request_memory_mb: int | None = None
 
+    overruled_at: float | None = None  # when a person last released our hold or undid an action
+    undone: tuple[str, ...] = ()  # rules whose action on it was undone
+    lapsed: tuple[str, ...] = ()  # a site's rules that have been false of it since `overruled_at`
+
     last_error: Run | None = None  # a remote error, which explains the end that follows it
     expected_ending: Ending | None = None  # known before its evict event arrives
     noticed_at: float = 0.0  # when an event last changed `status`, on the reader's clock
@@ -134,10 +139,20 @@ class Siblings:
 class Cluster:
     owner: str | None = None
     batch: str | None = None
+    program: str | None = None
     siblings: Siblings | None = None
+    queued_at: float | None = None  # its submit time, as the queue gives it
+    submitted: float | None = None  # and as the log does
+    earlier_submit: float | None = None  # of the cluster that had this number before
+    contested: bool = False  # its logs tell of other jobs with the same ids too, and are not believed
     seen_at: float = 0.0
 
     @property
     def batch_key(self) -> str | None:
         """Batch names are only unique within one owner's jobs."""
         return f"{self.owner or ''}/{self.batch}" if self.batch else None
+
+    @property
+    def sibling_key(self) -> str | None:
+        """A DAG's nodes share a batch name, whatever they run."""
+        return f"{self.batch_key}/{self.program}" if self.batch_key and self.program else None

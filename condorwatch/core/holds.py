@@ -53,6 +53,10 @@ _PLACE = re.compile(r"^Error from \S+: ")  # a machine may well be called big-me
 _MEMORY = re.compile(MEMORY_WORDS, re.IGNORECASE)
 _DISK = re.compile("disk|scratch", re.IGNORECASE)
 _NOT_THE_JOBS_MEMORY = re.compile(r"gpu.?s?.?memory|(node|system|machine) (is|ran) out of memory", re.IGNORECASE)
+_KIND_OF_MACHINE = re.compile(
+    r"(high|big|large|low|small).?memory|memory.(node|machine|queue|partition|pool)", re.IGNORECASE
+)
+_TIME_LIMIT = re.compile(r"\b((run|wall|cpu).?(time|clock)|time.limit)\b", re.IGNORECASE)
 _AMOUNT = r"\D{0,6}?(\d{1,9}(?:\.\d{1,9})?) ?([MG])(?:i?B|egabytes|igabytes)\b"
 _LIMIT = re.compile(rf"(?:limit|requested){_AMOUNT}", re.IGNORECASE)
 _USED = re.compile(rf"(?:usage|used){_AMOUNT}", re.IGNORECASE)
@@ -73,9 +77,11 @@ def kind_of(hold: Hold) -> HoldKind:
 @lru_cache(maxsize=1024)
 def _resource(reason: str) -> HoldKind | None:
     """These codes cover disk as well as memory, and every site has its own subcodes, so only the text tells."""
-    text = _PLACE.sub("", reason)
+    text = _KIND_OF_MACHINE.sub("", _PLACE.sub("", reason))
     memory, disk = bool(_MEMORY.search(text)), bool(_DISK.search(text))
-    if memory == disk or _NOT_THE_JOBS_MEMORY.search(text):
+    # A reason that gives the figures is clear, whatever else it mentions.
+    may_be_time = _TIME_LIMIT.search(text) and not any(megabytes_in(reason))
+    if memory == disk or may_be_time or _NOT_THE_JOBS_MEMORY.search(text):
         return None
     return MEMORY if memory else DISK
 

@@ -40,9 +40,8 @@ def next_rung(state: State, case: Case, settings: RuleSettings, sighting: Sighti
     if index >= len(settings.steps):
         # A job that would have been held or removed could not have relapsed.
         final = case.rehearsed and settings.steps[-1].action in (Action.HOLD, Action.REMOVE)
-        only_words = all(step.action in HARMLESS for step in settings.steps)
         is_new = case.evidence_at is None or sighting.evidence_at > case.evidence_at
-        if final or only_words or case.held_at is not None or not is_new:
+        if final or not settings.touches_jobs or case.held_at is not None or not is_new:
             return None
         index = 0
     wait = 0 if case.skip_wait else settings.steps[index].after
@@ -76,6 +75,10 @@ def restart(case: Case) -> None:
 
 
 def apply_verdict(case: Case, order: Order, verdict: Verdict, now: float) -> None:
+    if order.ends_case and verdict.result is Result.DONE:
+        case.step, case.stepped_at, case.touched_job = 0, None, False
+        _forget_tries(case)
+        return
     if verdict.result in (Result.DONE, Result.WOULD):
         climb(case, order.step, order.action, order.evidence_at, now)
         case.rehearsed |= not order.enforced or verdict.result is Result.WOULD

@@ -1,9 +1,12 @@
 """The turning points of a job's life, whether a log or the queue tells of them."""
 
+from dataclasses import replace
+
 from condorwatch.core.actions import Outcome
 from condorwatch.core.causes import CauseFinder
 from condorwatch.core.events import JobId
-from condorwatch.core.history import INTERRUPTIONS, Ending, JobHistory, Progress, Run, Siblings
+from condorwatch.core.history import INTERRUPTIONS, Cluster, Ending, JobHistory, Progress, Run, Siblings
+from condorwatch.core.identity import ROUNDING
 from condorwatch.core.queue import Hold, Status
 from condorwatch.core.state import Attempt, Case, State
 
@@ -23,6 +26,25 @@ class Lifecycle:
         history = self.state.histories[job] = JobHistory(job)
         self.state.touch(job)
         return history
+
+    def begin_cluster(self, number: int) -> Cluster:
+        """The number has been used again."""
+        earlier = self.state.cluster(number)
+        cluster = self.state.clusters[number] = Cluster(earlier_submit=earlier.submitted or earlier.queued_at)
+        self.state.placements.families.pop(("cluster", number), None)
+        return cluster
+
+    def disbelieve_logs(self, history: JobHistory) -> JobHistory:
+        """Drops all that the logs told of the job. Its cases stay, and so does what people have said."""
+        job, state = history.job, self.state
+        if not (cluster := state.cluster(job.cluster)).contested:
+            cluster.contested = True
+            state.news.contested.append(job.cluster)
+        state.unsettled.discard(job)
+        state.touch(job)
+        kept = ("owner", "global_id", "overruled_at", "undone", "lapsed")
+        state.histories[job] = JobHistory(job, **{name: getattr(history, name) for name in kept})
+        return state.histories[job]
 
     def forget(self, job: JobId, time: float) -> None:
         self._drop_cases(job, time, Outcome.GONE)
@@ -93,23 +115,36 @@ class Lifecycle:
         cluster = self.state.cluster(job.cluster)
         cluster.siblings = cluster.siblings or Siblings()
         groups = [cluster.siblings]
-        if cluster.batch_key:
-            groups.append(self.state.memory.batches.setdefault(cluster.batch_key, Siblings()))
+        if cluster.sibling_key:
+            groups.append(self.state.memory.batches.setdefault(cluster.sibling_key, Siblings()))
         for siblings in groups:
             # A job that failed may have stopped early, so it can raise the bar but is no witness.
             siblings.succeeded += run.exit_code == 0
             siblings.slowest = max(siblings.slowest, run.seconds)
             siblings.updated_at = run.ended_at
 
-    def note_release(self, job: JobId, time: float, logged_at: float) -> None:
-        """A person released the job. `logged_at` is the same moment on the log's clock, which dates the evidence."""
-        for rule, case in self.state.cases.get(job, {}).items():
+    def note_release(self, history: JobHistory, time: float, now: float) -> None:
+        """A person released a hold of ours."""
+        for rule, case in self.state.cases.get(history.job, {}).items():
             if case.held_at is not None:
-                self._set_outcome(rule, case, Outcome.RELEASED)
-                self.close_finding(case, time)
-                forgiven = max(logged_at, case.evidence_at or 0)
-                self.state.cases[job][rule] = Case(forgiven_at=forgiven, outcomes=case.outcomes, acted_at=time)
-                self.state.touch(job)
+                self.note_end_of_hold(rule, case)
+                case.rounds, case.acted_at = 0, now
+        self.overrule(history, time, now)
+
+    def note_end_of_hold(self, rule: str, case: Case) -> None:
+        self._set_outcome(rule, case, Outcome.RELEASED)
+        case.held_at = None
+
+    def overrule(self, history: JobHistory, time: float, now: float) -> None:
+        """A person has said stop. That binds every rule, and starts each ladder anew."""
+        excuse(history, time, now)
+        for case in self.state.cases.get(history.job, {}).values():
+            if case.held_at is None:
+                self.close_finding(case, now)
+                case.step, case.touched_job = 0, False
+                case.stepped_at = case.evidence_at = case.true_since = None
+        self.state.to_look_up.setdefault(history.job, False)
+        self.state.touch(history.job)
 
     def note_outcome(self, job: JobId, outcome: Outcome, time: float) -> None:
         if job in self.state.cases:
@@ -136,6 +171,18 @@ class Lifecycle:
             self.close_finding(case, time)
         for facts in (self.state.to_look_up, self.state.ads, self.state.waiting, self.state.free_since):
             facts.pop(job, None)
+
+
+def excuse(history: JobHistory, time: float, now: float) -> None:
+    """All that had happened by `time` is no longer evidence."""
+
+    def is_later(moment: float) -> bool:
+        return time + ROUNDING < moment <= now  # what is dated ahead of the clock cannot be told apart
+
+    for run in filter(None, (*history.runs, *history.failed_starts, history.unsettled)):
+        run.excused |= not is_later(run.ended_at)
+    history.holds = tuple(hold if is_later(hold.time) else replace(hold, excused=True) for hold in history.holds)
+    history.overruled_at, history.lapsed = max(min(time, now), history.overruled_at or 0), ()
 
 
 def set_status(history: JobHistory, status: Status, time: float, now: float) -> None:

@@ -21,6 +21,7 @@ class Match:
     why_not: str | None = None  # when none fits: one sentence on who refuses, by which clause, and the cure
     evidence: Mapping[str, object] = field(default_factory=dict)  # the same for programs; JSON values only
     slots_come_and_go: bool = False  # glideins, flocking or offline slots: today's slots are not all there are
+    away_since: float | None = None  # none fits, but a machine that has left the pool since then would
     largest_memory_mb: int | None = None  # the most that a slot offers which accepts the job in all else
     blocked_by_image: bool = False  # none fits, and one would if ImageSize were the job's real use
     image_repair: tuple[Edit, ...] = ()  # lasting edits that were proved to cure that

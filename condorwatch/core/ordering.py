@@ -22,24 +22,33 @@ class Due:
     sighting: Sighting
     policy: JobPolicy
     owner: str | None
-    index: int
+    index: int  # of the step; a cure's release comes after the last
 
     @property
     def steps(self) -> tuple[Step, ...]:
         return self.policy.settings[self.rule.name].steps
 
+    @property
+    def step(self) -> Step:
+        return Step(Action.RELEASE) if self.sighting.cured else self.steps[self.index]
+
+    @property
+    def mode(self) -> Mode:
+        return self.policy.modes[self.rule.name]
+
 
 def order_for(item: Due, request: Request, now: float) -> Order:
-    step, sighting = item.steps[item.index], item.sighting
+    step, sighting = item.step, item.sighting
     following = next((later for later in item.steps[item.index + 1 :] if later.action is not Action.REPORT), None)
     edits = sighting.repair if step.action is Action.REPAIR else ()
     if step.action is Action.EDIT:
         assert step.attribute and step.value
         edits = (Edit(step.attribute, step.value),)
     avoids = step.action is Action.AVOID_MACHINE
+    action = Action.RELEASE if step.action is Action.REPAIR and sighting.release_repairs else step.action
     return Order(
         rule=item.rule.name,
-        action=step.action,
+        action=action,
         job=item.subject if isinstance(item.subject, JobId) else None,
         owner=item.owner,
         step=item.index,
@@ -51,7 +60,8 @@ def order_for(item: Due, request: Request, now: float) -> Order:
         evidence_at=sighting.evidence_at,
         guard=_guard(request.ad, any_run=sighting.never_rerun or avoids) if request.ad else None,
         edits=edits,
-        then_release=step.action is Action.REPAIR and request.status is Status.HELD,
+        then_release=action is Action.REPAIR and request.status is Status.HELD,
+        ends_case=sighting.cured,
         avoid=sighting.avoid if avoids else (),
         avoid_until=now + step.expires if avoids else None,
         machine=sighting.machine,
@@ -59,7 +69,7 @@ def order_for(item: Due, request: Request, now: float) -> Order:
         next_after=following.after if following else 0,
         owner_asked=request.owner_asked,
         confirmed=sighting.confirmed,
-        enforced=item.policy.mode is Mode.ENFORCE,
+        enforced=item.mode is Mode.ENFORCE,
     )
 
 

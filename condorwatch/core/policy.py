@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from condorwatch.core.queue import JobAd
 from condorwatch.core.rule import Rule
 from condorwatch.core.rules import built_in
+from condorwatch.core.selectors import is_in_group, is_owner
 from condorwatch.core.settings import Action, Mode, RuleSettings, Safety, Step, SubmitAttributes
 
 NO_RERUN = "no-rerun"
@@ -31,20 +32,27 @@ class Override:
     def condition_name(self) -> str:
         return f"overrides.{self.name}"
 
+    @property
+    def protects(self) -> bool:
+        """Where in doubt, such an override applies."""
+        spares = (
+            values.get("enabled") is False or values.get("mode") is Mode.OBSERVE for values in self.rules.values()
+        )
+        return (
+            bool(self.exempt) or self.mode is Mode.OBSERVE or (self.mode is None and bool(self.rules) and all(spares))
+        )
+
     def applies(self, owner: str | None, ad: JobAd | None) -> bool:
-        if self.owners and not _any_match([owner] if owner else [], self.owners):
+        if self.owners and not any(is_owner(pattern, owner, ad.user if ad else None) for pattern in self.owners):
             return False
-        if self.groups and not _any_match(ad.groups if ad else [], self.groups):
+        groups = ad.groups if ad else ()
+        if self.groups and not any(is_in_group(pattern, groups, self.protects) for pattern in self.groups):
             return False
         if self.constraint is None:
             return True
-        # A protection that cannot be evaluated still protects.
-        protects = self.exempt or self.mode is Mode.OBSERVE
-        return ad is not None and self.condition_name in (ad.satisfied | ad.undecided if protects else ad.satisfied)
-
-
-def _any_match(names: Sequence[str], patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+        return ad is not None and self.condition_name in (
+            ad.satisfied | ad.undecided if self.protects else ad.satisfied
+        )
 
 
 NO_RERUN_PROFILE = Override(
@@ -57,11 +65,19 @@ NO_RERUN_PROFILE = Override(
 @dataclass(frozen=True)
 class JobPolicy:
     mode: Mode
+    modes: Mapping[str, Mode]  # by rule
     exempt: bool
     ignored: bool  # the owner opted out of the built-in rules' actions
     no_rerun: bool  # the owner's profile is in force, unchanged by any override
     settings: Mapping[str, RuleSettings]
     origins: Mapping[str, str]  # "mode", "exempt" or "RULE.KEY" -> where it was set; defaults are left out
+
+    def is_exempt_from(self, rule: Rule) -> bool:
+        return self.exempt or (self.ignored and not rule.is_custom)
+
+    def lets_act(self, rule: Rule) -> bool:
+        is_enforced = self.settings[rule.name].enabled and self.modes[rule.name] is Mode.ENFORCE
+        return is_enforced and not self.is_exempt_from(rule)
 
 
 @dataclass
@@ -84,7 +100,7 @@ class Policy:
     def for_job(self, owner: str | None, ad: JobAd | None) -> JobPolicy:
         if owner is None and ad is None:
             return self.base
-        key = (owner, ad and (ad.groups, ad.satisfied, ad.undecided, ad.ignore, ad.profile == NO_RERUN))
+        key = (owner, ad and (ad.user, ad.groups, ad.satisfied, ad.undecided, ad.ignore, ad.profile == NO_RERUN))
         if key not in self._resolved:
             if len(self._resolved) > 10_000:
                 self._resolved.clear()
@@ -96,19 +112,25 @@ class Policy:
 
     def _resolve(self, overrides: Sequence[Override], ignored: bool) -> JobPolicy:
         mode, exempt, settings, origins = self.mode, False, dict(self.settings), dict(self.origins)
+        modes = {name: one.mode or mode for name, one in settings.items()}
         for override in overrides:
             if override.mode is not None:
                 mode, origins["mode"] = override.mode, override.origin
+                # Whichever says observe wins: a rule on trial is not enforced along with the rest.
+                modes = {name: one.mode if one.mode is Mode.OBSERVE else mode for name, one in settings.items()}
             if override.exempt is not None:
                 exempt, origins["exempt"] = override.exempt, override.origin
             for rule, values in override.rules.items():
                 settings[rule] = replace(settings[rule], **values)
+                modes[rule] = values.get("mode", modes[rule])
                 origins |= {f"{rule}.{key}": override.origin for key in values}
         profile = NO_RERUN_PROFILE.rules[NO_RERUN_RULE]
         no_rerun = NO_RERUN_PROFILE in overrides and all(
             getattr(settings[NO_RERUN_RULE], key) == value for key, value in profile.items()
         )
-        return JobPolicy(Mode.OBSERVE if self.dry_run else mode, exempt, ignored, no_rerun, settings, origins)
+        if self.dry_run:
+            mode, modes = Mode.OBSERVE, dict.fromkeys(modes, Mode.OBSERVE)
+        return JobPolicy(mode, modes, exempt, ignored, no_rerun, settings, origins)
 
     def variants(self, rule: str) -> list[RuleSettings]:
         """The rule's settings as the site and as each override has them; none if it is enabled for no job."""
@@ -116,7 +138,20 @@ class Policy:
         variants = [self.settings[rule], *(replace(self.settings[rule], **values) for values in changes)]
         return variants if any(variant.enabled for variant in variants) else []
 
-    @property
+    @cached_property
     def enforces(self) -> bool:
         """Whether any job can be acted on."""
-        return not self.dry_run and Mode.ENFORCE in (self.mode, *(override.mode for override in self.overrides))
+        policies = (self.base, *(self._resolve([override], ignored=False) for override in self.overrides))
+        return any(Mode.ENFORCE in policy.modes.values() for policy in policies)
+
+    def reach(self, rule: str) -> str:
+        """It changes whenever the rule may come to act on jobs that it has left alone."""
+
+        def of(policy: JobPolicy) -> str:
+            settings = policy.settings[rule]
+            actions = ",".join(step.action for step in settings.steps if step.action in self.safety.allow)
+            return f"{policy.modes[rule]} {settings.enabled and not policy.exempt} {actions}"
+
+        overrides = (one for one in self.overrides if one.mode or one.exempt is not None or rule in one.rules)
+        exceptions = [(o.owners, o.groups, o.constraint, of(self._resolve([o], ignored=False))) for o in overrides]
+        return f"{of(self.base)} {exceptions}"

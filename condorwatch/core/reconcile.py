@@ -1,19 +1,22 @@
 """Joins what the queue says to what the logs said."""
 
+from collections import Counter
 from dataclasses import replace
 
 from condorwatch.core.actions import Outcome
 from condorwatch.core.events import JobId
 from condorwatch.core.fold import ACCOMPANIES_WITHIN
 from condorwatch.core.history import Ending, JobHistory, Run
+from condorwatch.core.identity import (
+    SAME_MOMENT,
+    SHADOW_EXITS_WITHIN,
+    is_earlier_cluster,
+    is_earlier_job,
+    tells_of_another_job,
+)
 from condorwatch.core.lifecycle import Lifecycle, set_status
 from condorwatch.core.progress import note_progress
 from condorwatch.core.queue import ACTIVE, ON_A_SLOT, JobAd, Snapshot, Status, Submission
-
-# The log and the job ad date one moment separately.
-SAME_MOMENT = 5.0
-SHADOW_EXITS_WITHIN = 60.0
-SUBMIT_TAKES = 60.0
 
 
 class Reconciler:
@@ -35,14 +38,23 @@ class Reconciler:
             self._take_ad(ad)
         self._gone |= dict.fromkeys(snapshot.gone, snapshot.observed_at)
         if snapshot.is_census:
-            alive = {submission.cluster for submission in snapshot.submissions}
+            alive = state.cluster_sizes = Counter[int]()
+            for submission in snapshot.submissions:
+                alive[submission.cluster] += submission.jobs
             self._gone |= {job: snapshot.observed_at for job in state.histories if job.cluster not in alive}
 
     def _note_cluster(self, submission: Submission, time: float) -> None:
         cluster = self._state.clusters.get(submission.cluster)
-        if cluster is None or (cluster.owner, cluster.batch) != (submission.owner, submission.batch):
+        if cluster and cluster.owner not in (None, submission.owner):
+            cluster = self._life.begin_cluster(submission.cluster)
+        if (
+            cluster is None
+            or submission.program
+            or (cluster.owner, cluster.batch) != (submission.owner, submission.batch)
+        ):
             cluster = self._state.cluster(submission.cluster)
             cluster.owner, cluster.batch = submission.owner, submission.batch
+            cluster.program = submission.program or cluster.program
         cluster.seen_at = time
 
     def _take_sweep(self, snapshot: Snapshot) -> None:
@@ -70,12 +82,16 @@ class Reconciler:
             return
         if history and history.finished and (history.noticed_at > ad.observed_at or ad.status not in ACTIVE):
             return
-        if history is None or history.finished or _is_another_job(history, ad):
+        if history is None or history.finished or is_earlier_job(history, ad):
             history = self._life.begin(ad.job, ad.observed_at)
         if (history.global_id, history.owner) != (ad.global_id, ad.owner):
             history.global_id, history.owner = ad.global_id, ad.owner
             state.touch(ad.job)
+        if (cluster := state.clusters.get(ad.job.cluster)) and is_earlier_cluster(cluster, ad):
+            self._life.begin_cluster(ad.job.cluster)
         self._note_cluster(Submission(ad.job.cluster, ad.owner, ad.batch, ad.logs, 1), ad.observed_at)
+        if state.clusters[ad.job.cluster].queued_at is None and ad.queued_at:
+            state.cluster(ad.job.cluster).queued_at = ad.queued_at
         state.ads[ad.job] = ad
         state.to_check.add(ad.job)
         self._observed.add(ad.job)
@@ -106,6 +122,9 @@ class Reconciler:
     def _reconcile(self, history: JobHistory, ad: JobAd, now: float) -> None:
         if ad.observed_at < history.noticed_at:
             return  # the log has moved on, and the next look at the queue will tell
+        cluster = self._state.clusters[ad.job.cluster]
+        if history.source is not None and (cluster.contested or tells_of_another_job(history, cluster, ad)):
+            history = self._life.disbelieve_logs(history)
         self._settle(history, ad)
         if history.status is Status.HELD and ad.status in ON_A_SLOT and now - history.noticed_at < SAME_MOMENT:
             self._state.to_look_up[ad.job] = True  # a shadow writes its hold event before it tells the schedd
@@ -117,12 +136,20 @@ class Reconciler:
         if (history.queue_holds, history.queue_vacate, history.queue_vacates) != counts:
             history.queue_holds, history.queue_vacate, history.queue_vacates = counts
             self._state.touch(ad.job)
-        cases = self._state.cases.get(ad.job, {}).values()
-        if ad.status in ACTIVE and any(case.held_at and case.held_at < ad.observed_at for case in cases):
-            self._life.note_release(ad.job, now, ad.entered_status)
+        if self._shows_release(history, ad):
+            # The ad does not say when. A hold that has come since is the first news after it.
+            self._life.note_release(history, ad.entered_status - (ad.status is Status.HELD), now)
         if history.running and history.progress and ad.status in ON_A_SLOT and ad.executing_since is not None:
             note_progress(history.progress, ad, history.running)
             self._state.touch(ad.job)
+
+    def _shows_release(self, history: JobHistory, ad: JobAd) -> bool:
+        """Whether a person has released a hold of ours, and no log has told of it."""
+        held_at = [case.held_at for case in self._state.cases.get(ad.job, {}).values() if case.held_at]
+        if not held_at:
+            return ad.overruled and history.overruled_at is None
+        is_over = ad.status in ACTIVE or (ad.hold is not None and not ad.hold.is_ours)
+        return is_over and max(held_at) < ad.observed_at
 
     def _settle(self, history: JobHistory, ad: JobAd) -> None:
         lost = history.unsettled
@@ -168,8 +195,9 @@ class Reconciler:
             self._life.stop_run(history, time)
             run = current
         elif ad.has_executed:
-            start = ad.previous_start if ad.status in ON_A_SLOT else ad.executing_since
-            if start is None:
+            # A job still shows as running while the shadow of its vacated run exits.
+            start = (ad.previous_start if ad.status in ON_A_SLOT else None) or ad.executing_since
+            if start is None or start > time:
                 return  # that attempt never reached its program
             run = Run(start, _machine(ad.last_slot), ad.last_slot, ad.cpus, end=time)
         else:
@@ -179,14 +207,6 @@ class Reconciler:
         self._life.record(history, run, history.expected_ending or seems)
         history.runs = tuple(sorted(history.runs, key=lambda run: run.ended_at))
         history.expected_ending, history.rebuilt_until = None, time
-
-
-def _is_another_job(history: JobHistory, ad: JobAd) -> bool:
-    """Ids repeat, and an old log knows nothing of the job that has one now."""
-    if history.global_id is not None:
-        return history.global_id != ad.global_id
-    logged_at = history.submitted or history.last_second
-    return bool(logged_at and ad.submitted and logged_at + SUBMIT_TAKES < ad.submitted)
 
 
 def _machine(slot: str | None) -> str | None:

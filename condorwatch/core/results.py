@@ -5,18 +5,20 @@ from collections.abc import Callable
 from condorwatch.core import ladder
 from condorwatch.core.actions import Order, Result, Verdict
 from condorwatch.core.history import Ending
+from condorwatch.core.lifecycle import Lifecycle
 from condorwatch.core.limits import Spending
 from condorwatch.core.settings import Action, Mode
-from condorwatch.core.state import Case, State, Subject
+from condorwatch.core.state import Case, Subject
 
 
 class Results:
     """`changed` is told of each case that has to be decided again."""
 
     def __init__(
-        self, state: State, spent: dict[Mode, Spending], live: bool, changed: Callable[[tuple[Subject, str]], None]
+        self, life: Lifecycle, spent: dict[Mode, Spending], live: bool, changed: Callable[[tuple[Subject, str]], None]
     ) -> None:
-        self._state = state
+        self._life = life
+        self._state = life.state
         self._spent = spent
         self._live = live
         self._changed = changed
@@ -37,7 +39,7 @@ class Results:
             return
         happened = verdict.result in (Result.DONE, Result.WOULD)
         if not happened and order.action is not Action.NOTIFY and not order.owner_asked:
-            self._spent[Mode.ENFORCE if order.enforced else Mode.OBSERVE].refund(order.decided_at, order.owner)
+            self._spent[Mode.ENFORCE if order.enforced else Mode.OBSERVE].refund(order)
         history = self._state.histories.get(order.job) if order.job else None
         if history and order.action is Action.VACATE and not happened:
             history.expected_ending = None
@@ -54,6 +56,8 @@ class Results:
             case.outcomes.pop(entry or 0, None)
         elif order.action is Action.HOLD:
             case.held_at = now
+        elif order.ends_case:
+            self._life.note_end_of_hold(order.rule, case)
         elif order.action is Action.RELEASE or order.then_release:
             case.held_at = None
         self._changed((subject, order.rule))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from condorwatch.core.findings import Sighting
+from condorwatch.core.findings import Cover, Sighting
 from condorwatch.core.queue import IN_QUEUE, Status
 from condorwatch.core.settings import Action, RuleSettings
 from condorwatch.core.view import JobView, PoolView
@@ -17,6 +17,7 @@ class Needs:
     constraint: str | None = None  # it never selects an idle job that has not run; `idle_for` is for those
     match: bool = False  # match each of those against the slots
     idle_for: float | None = None  # judge the autoclusters of jobs idle this long
+    remember_machines: float = 0.0  # match against those that have been away for up to this long, too
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,8 @@ class Rule:
 class JobRule(Rule):
     check: Callable[[JobView, Any], Sighting | None]
     needs_trouble: bool = False  # it is not asked about a job until that has lost a run, failed to start or been held
+    # For a rule whose hold ends by itself: whether the reason has passed, or None while that cannot be told.
+    is_cured: Callable[[JobView], bool | None] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,3 +46,4 @@ class PoolRule(Rule):
     """Finds faults of a machine or of the whole pool, at most one for each."""
 
     check: Callable[[PoolView, Any], Sequence[Sighting]]
+    may_cover: Cover | None = None  # the most that its findings cover, which is assumed while it raises

@@ -1,7 +1,8 @@
 """The vocabulary of settings. `config` builds its validator from these annotations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated
 
 MINUTE = 60.0
@@ -61,6 +62,21 @@ class RuleSettings:
     enabled: bool = True
     steps: tuple[Step, ...] = (Step(Action.REPORT),)
     max_attempts: Count = 3  # how often new evidence may start the ladder again, per job or DAG node
+    mode: Mode | None = None  # None: the site's
+    max_age: Interval | None = DAY  # of a hold that the rule may end
+    old_holds: bool = False  # end older ones too, and those from before the rule was enforced
+
+    @property
+    def touches_jobs(self) -> bool:
+        return any(step.action not in HARMLESS for step in self.steps)
+
+
+@lru_cache(maxsize=1024)
+def thresholds(settings: RuleSettings) -> str:
+    """The settings that decide which jobs the rule finds, as far as they are not its defaults."""
+    common = {field.name for field in fields(RuleSettings)}
+    own = ((field, getattr(settings, field.name)) for field in fields(settings) if field.name not in common)
+    return repr([(field.name, value) for field, value in own if field.repr and value != field.default])
 
 
 @dataclass(frozen=True)
@@ -79,10 +95,22 @@ class Storm:
 
 
 @dataclass(frozen=True)
+class BroadRules:
+    """A site's rule that would touch this many jobs, and more than this share of the queue, is stopped."""
+
+    min_jobs: Count = 37
+    fraction: Annotated[float, Bounds(0, 1)] = 0.5
+
+    def is_passed(self, jobs: float, queue: float, earlier: int = 0) -> bool:
+        return jobs > self.fraction * queue and jobs + earlier >= self.min_jobs
+
+
+@dataclass(frozen=True)
 class Safety:
     allow: tuple[Action, ...] = tuple(action for action in Action if action not in (*HARMLESS, Action.REMOVE))
     budget: Budget = Budget()
     storm: Storm = Storm()
+    broad_rules: BroadRules = BroadRules()
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Case:
     failures: int = 0
     retry_at: float | None = None
     held_at: float | None = None  # while the job is under our hold
-    forgiven_at: float | None = None  # a person released our hold: only later evidence counts
+    held_under: str | None = None  # the rule's thresholds at that time
+    fresh_hold: float | None = None  # the time of a hold that began while the rule was enforced
+    forgiven_at: float | None = None  # only in stored cases; it becomes the history's `overruled_at`
     true_since: float | None = None  # for a site's own rule
     acted_at: float | None = None
     outcomes: dict[int, Outcome | None] = field(default_factory=dict)  # by ledger entry
@@ -61,7 +63,14 @@ class Memory:
     batches: dict[str, Siblings] = field(default_factory=dict)
     node_rounds: dict[str, tuple[int, float]] = field(default_factory=dict)  # rule and DAG node -> rounds, when
     breakers: dict[str, float] = field(default_factory=dict)  # rule -> open until
+    broad_rules: dict[str, str] = field(default_factory=dict)  # a site's rule that is stopped -> its thresholds
+    in_force: dict[str, tuple[str, float]] = field(default_factory=dict)  # rule -> its reach, and since when
+    last_undo: int = 0  # the latest such ledger entry that has been taken in
     clock_steps: list[tuple[float, float]] = field(default_factory=list)  # forward steps: from when, by how much
+
+    @property
+    def open_breakers(self) -> list[str]:
+        return sorted({*self.breakers, *self.broad_rules})
 
 
 @dataclass
@@ -75,6 +84,7 @@ class News:
     rule_errors: list[tuple[str, Subject, str]] = field(default_factory=list)
     subjects: set[Subject] = field(default_factory=set)  # whose history or cases changed
     clusters: set[int] = field(default_factory=set)
+    contested: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -96,6 +106,9 @@ class State:
     pool_subjects: set[str] = field(default_factory=set)  # the keys of `cases` that are not jobs
     unsettled: set[JobId] = field(default_factory=set)
     to_look_up: dict[JobId, bool] = field(default_factory=dict)  # in the queue, after an event; True: thoroughly
+    rumoured: dict[JobId, float] = field(default_factory=dict)  # by a log that is not believed: looked up until then
+    shared_sources: frozenset[int] = frozenset()  # logs that several schedds write
+    cluster_sizes: dict[int, int] = field(default_factory=dict)  # at the last census
     unread_owners: frozenset[str] = frozenset()  # whose own logs have not been read to their end
     departed: deque[tuple[float, JobId]] = field(default_factory=deque)  # finished jobs, oldest first
     to_check: set[JobId] = field(default_factory=set)

@@ -40,18 +40,14 @@ class JobView(View):
         self.ad: JobAd | None = ad if ad and ad.current and ad.status is self.status else None
         self.case: Case | None = None  # of the rule being asked
 
-    def counts(self, time: float) -> bool:
-        """Evidence from before a person released our hold is spent."""
-        return self.case is None or self.case.forgiven_at is None or time > self.case.forgiven_at
-
     @property
     def interruptions(self) -> list[Run]:
         if not self.history.interruption_count:
             return []
-        return [run for run in self.history.interruptions if self.counts(run.ended_at)]
+        return [run for run in self.history.interruptions if not run.excused]
 
     def within(self, window: float, runs: Iterable[Run]) -> list[Run]:
-        return [run for run in runs if self.counts(run.ended_at) and not self.waited(run.ended_at, window)]
+        return [run for run in runs if not (run.excused or self.waited(run.ended_at, window))]
 
     @property
     def hold(self) -> Hold | None:
@@ -82,10 +78,10 @@ class PoolView(View):
 
 
 def siblings_of(state: State, cluster_id: int) -> Siblings:
-    """The finished jobs of a cluster and of its batch, together."""
+    """The finished jobs of a cluster and of the alike clusters of its batch, together."""
     cluster = state.clusters.get(cluster_id)
-    if cluster is None:
+    if cluster is None or cluster.contested:
         return Siblings()
     own = cluster.siblings or Siblings()
-    batch = state.memory.batches.get(cluster.batch_key or "", own)
+    batch = state.memory.batches.get(cluster.sibling_key or "", own)
     return Siblings(max(own.succeeded, batch.succeeded), max(own.slowest, batch.slowest))

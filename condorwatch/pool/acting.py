@@ -10,10 +10,10 @@ from contextlib import suppress
 import htcondor2
 from classad2 import ClassAd, ExprTree, quote
 
-from condorwatch.core.actions import NUDGE_SUBCODE, REASON_PREFIX, Order, Result, Verdict, Withheld
+from condorwatch.core.actions import Order, Result, Verdict, Withheld
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
-from condorwatch.core.queue import ON_A_SLOT, Status
+from condorwatch.core.queue import NUDGE_SUBCODE, ON_A_SLOT, REASON_PREFIX, Status
 from condorwatch.core.settings import Action
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import batch_guard, guard_text, reason_text, same_job, these_jobs
@@ -37,6 +37,7 @@ READ_BACK = """
 """.split()  # noqa: SIM905
 DONE = Verdict(Result.DONE)
 CHANGED = Verdict.withhold(Withheld.JOB_STATE, "the job changed just before the action, so the guard stopped it")
+HALF_MADE = Verdict(Result.UNKNOWN, "it stopped half-way, and is not completed while the rule may not act")
 REFUSED = Verdict(Result.REFUSED, f"the schedd did not allow it. {daemons.RIGHTS_ADVICE}")
 
 
@@ -57,16 +58,21 @@ def execute(orders: Sequence[Order]) -> list[Verdict]:
     return [_verdict(order, ads.get(_job(order)), guard, succeeded == len(orders), succeeded > 0) for order in orders]
 
 
-def settle(order: Order) -> Verdict:
-    """Learns the result of an order that was cut short, and completes one that stopped half-way."""
+def settle(order: Order, may_complete: bool) -> Verdict:
+    """Learns the result of an order that was cut short, and completes one that stopped half-way if it may."""
     ad = read_back([order]).get(_job(order))
     if order.action is Action.RESCHEDULE:
         return _settle_reschedule(order, ad)
     if order.edits and ad is not None and any(_is_made(edit, ad) for edit in order.edits):
-        return _edit(order, resumed=True)
+        is_whole = all(_is_made(edit, ad) for edit in order.edits)
+        if is_whole and not (order.then_release and holds(ExprTree(_guard(order)), ad)):
+            return DONE
+        return _edit(order, resumed=True) if may_complete else HALF_MADE
     if order.edits or not _took_effect(order, ad):
         return Verdict(Result.FAILED, "it was cut short, and did not take effect" if ad else "the job left the queue")
-    return _end_nudge(order) if order.action is Action.NUDGE else DONE
+    if order.action is Action.NUDGE and ad is not None and holds(ExprTree(_under_nudge(order)), ad):
+        return _end_nudge(order) if may_complete else HALF_MADE
+    return DONE
 
 
 def read_back(orders: Sequence[Order]) -> dict[JobId, ClassAd]:
@@ -135,8 +141,12 @@ def _took_effect(order: Order, ad: ClassAd | None) -> bool:
     return holds_since > 0 and (text(ad, "LastHoldReason") or "").startswith(ours)
 
 
+def _under_nudge(order: Order) -> str:
+    return f"JobStatus == 5 && HoldReasonSubCode =?= {NUDGE_SUBCODE} && {_same_job(order)}"
+
+
 def _end_nudge(order: Order) -> Verdict:
-    return _release(order, f"JobStatus == 5 && HoldReasonSubCode =?= {NUDGE_SUBCODE} && {_same_job(order)}")
+    return _release(order, _under_nudge(order))
 
 
 def _release(order: Order, guard: str) -> Verdict:

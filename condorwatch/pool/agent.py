@@ -1,6 +1,7 @@
 """The object that lives in a pool worker. `client.py` is its other end."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import htcondor2
 from classad2 import ExprTree
@@ -8,23 +9,32 @@ from classad2 import ExprTree
 from condorwatch.core.actions import Order, Result, Verdict, Withheld
 from condorwatch.core.queue import Snapshot, Submission
 from condorwatch.core.settings import Action
-from condorwatch.pool import acting, daemons, remedies
+from condorwatch.pool import acting, daemons, remedies, schedds
 from condorwatch.pool.constraints import guard_text, one_of, these_jobs
 from condorwatch.pool.quarantine import label
 from condorwatch.pool.questions import Location, Question
+from condorwatch.pool.slot_cache import SlotCache
 from condorwatch.pool.survey import Survey, submissions
 from condorwatch.pool.values import holds
 from condorwatch.worker import Problem, working_on
 
 
 class Agent:
-    def __init__(self) -> None:
+    def __init__(self, state_dir: Path | None) -> None:
         self._settings = daemons.ScheddSettings()
-        self._slots = daemons.SlotCache()
+        self._slots = SlotCache(state_dir)
 
     def locate(self, ask_schedd: bool) -> Location:
+        # Of several schedds, only the one that is watched knows which log is its own.
+        ask_schedd |= len(schedds.local_schedds()) > 1
         event_log = self._settings.get("EVENT_LOG") if ask_schedd else htcondor2.param.get("EVENT_LOG")
-        return Location(daemons.is_configured(), event_log or None)
+        return Location(
+            daemons.is_configured(),
+            event_log or None,
+            schedds.shared_event_logs(),
+            schedds.watched_schedd(),
+            schedds.super_users(),
+        )
 
     def probe(self) -> Location:
         """Shows that the schedd answers, without making it read its queue."""
@@ -52,17 +62,17 @@ class Agent:
         ads = daemons.query(these_jobs([order.job]), limit=1)
         if not (ads and holds(ExprTree(guard_text(order.guard)), ads[0])):
             return acting.CHANGED
-        slots = None if order.action is Action.EDIT else self._slots.get()
+        slots, absent = (None, None) if order.action is Action.EDIT else self._slots.get()
         if slots is not None and not len(slots):
             return Verdict.withhold(Withheld.STALE, "the collector lists no slots")
         with working_on(label(order.job, order.owner)):
             try:
-                return remedies.prepare(order, ads[0], slots)
+                return remedies.prepare(order, ads[0], slots, absent.slots if absent else None)
             except ValueError as error:
                 return Verdict(Result.FAILED, f"the edit cannot be written: {error}")
 
     def execute(self, orders: Sequence[Order]) -> list[Verdict]:
         return acting.execute(orders)
 
-    def settle(self, order: Order) -> Verdict:
-        return acting.settle(order)
+    def settle(self, order: Order, may_complete: bool) -> Verdict:
+        return acting.settle(order, may_complete)

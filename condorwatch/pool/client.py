@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 from condorwatch.core.actions import Order, Verdict
@@ -23,12 +24,13 @@ class PoolClient:
     """Every method raises Problem when it has no answer. Use a client from one thread at a time.
 
     `quarantine` maps jobs and files that hung or crashed a worker to when they did; clients may share one.
+    `state_dir` is where the pool's machines are remembered.
     """
 
-    def __init__(self, quarantine: dict[str, float] | None = None) -> None:
+    def __init__(self, quarantine: dict[str, float] | None = None, state_dir: Path | None = None) -> None:
         self.quarantine = {} if quarantine is None else quarantine
         self.sweep_deadline: float = SWEEP_DEADLINE
-        self._worker = Worker("condorwatch.pool.agent:Agent")
+        self._worker = Worker("condorwatch.pool.agent:Agent", [state_dir])
         self._started_at = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -65,8 +67,8 @@ class PoolClient:
         verdicts: list[Verdict] = self._call("execute", orders, deadline=CALL_DEADLINE)
         return verdicts
 
-    def settle(self, order: Order) -> Verdict:
-        verdict: Verdict = self._call("settle", order, deadline=CALL_DEADLINE)
+    def settle(self, order: Order, may_complete: bool = True) -> Verdict:
+        verdict: Verdict = self._call("settle", order, may_complete, deadline=CALL_DEADLINE)
         return verdict
 
     def restart(self) -> None:

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from condorwatch.core.actions import REASON_PREFIX, Guard, Order
+from condorwatch.core.actions import Guard, Order
 from condorwatch.core.events import JobId
+from condorwatch.core.queue import REASON_PREFIX
 from condorwatch.core.settings import Action
 from condorwatch.core.words import capitalized
 
@@ -105,6 +106,8 @@ def same_job(global_id: str) -> str:
 
 def reason_text(order: Order, shared: bool = False) -> str:
     """`shared` gives the wording that fits all jobs of a batch."""
+    if order.by_person:
+        return plain(order.summary)  # without our prefix, so that any daemon takes it for a person's word
     evidence = f"{capitalized(order.cause)}." if shared else order.summary
     job = "" if shared else f" {order.job}"
     endings = {

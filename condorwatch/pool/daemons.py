@@ -10,14 +10,12 @@ from typing import Any
 import htcondor2
 from classad2 import ClassAd, ExprTree
 
-from condorwatch.pool.matching.slots import Slots
 from condorwatch.pool.matching.syntax import parse_old
 from condorwatch.pool.values import number, text
 from condorwatch.worker import Problem
 
 COLLECTOR_TIMEOUT = 5
 SETTINGS_LAST = 30
-SLOTS_LAST = 5
 RESCHEDULE_COMMAND = 421
 # From this version on the schedd accepts a reschedule and does nothing with it.
 IGNORES_RESCHEDULE = (25, 14)
@@ -49,8 +47,8 @@ def query(constraint: str, projection: Sequence[str] = (), limit: int = -1, grou
     return _query(constraint, list(projection), limit, htcondor2.QueryOpt.Default)
 
 
-def totals() -> ClassAd:
-    return _query("true", [], -1, htcondor2.QueryOpt.SummaryOnly)[0]
+def totals(constraint: str = "true") -> ClassAd:
+    return _query(constraint, [], -1, htcondor2.QueryOpt.SummaryOnly)[0]
 
 
 def _query(constraint: str, projection: list[str], limit: int, options: int) -> list[ClassAd]:
@@ -151,20 +149,3 @@ class ScheddSettings:
             with suppress(ValueError):  # the schedd ignores one that does not parse, too
                 expressions.append(parse_old(value.replace("\n", " ")))
         return expressions
-
-
-class SlotCache:
-    """One fetch of the slots serves a burst of questions."""
-
-    def __init__(self) -> None:
-        self._slots: Slots | None = None
-        self._fetched_at = 0.0
-
-    def get(self) -> Slots:
-        if self._slots is None or time.monotonic() - self._fetched_at > SLOTS_LAST:
-            self._slots = None
-            self._slots, self._fetched_at = Slots(ask_collector("Startd")), time.monotonic()
-        return self._slots
-
-    def drop(self) -> None:
-        self._slots = None

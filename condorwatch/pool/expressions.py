@@ -5,9 +5,13 @@ from collections.abc import Sequence
 
 from classad2 import ClassAd, ExprTree, Value
 
+from condorwatch.core.queue import Selector
 from condorwatch.pool import daemons
 from condorwatch.pool.matching.syntax import parse_old
-from condorwatch.pool.values import references
+from condorwatch.pool.questions import Interest
+from condorwatch.pool.selectors import try_selectors
+from condorwatch.pool.survey import site_rule_jobs
+from condorwatch.pool.values import whole
 
 _QUOTED = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*\1""")
 _CALL = re.compile(r"\b([A-Za-z_]\w*)\s*\(")
@@ -21,14 +25,9 @@ class ExpressionChecker:
     def mistakes(self, expressions: Sequence[str]) -> list[str | None]:
         return [_mistake(expression) for expression in expressions]
 
-    def unknown_attributes(self, expressions: Sequence[str]) -> list[list[str]] | None:
-        """For each expression, the attributes that no job in the queue has. None if the queue is empty."""
-        if not daemons.query("true", ["ClusterId"], limit=1):
-            return None
-        names = [sorted(references([parse_old(expression)])) for expression in expressions]
-        every = {name for group in names for name in group if name.isidentifier()}
-        missing = {name for name in every if not daemons.query(f"{name} =!= undefined", ["ClusterId"], limit=1)}
-        return [[name for name in group if name in missing] for group in names]
+    def compare_with_queue(self, interest: Interest) -> tuple[dict[Selector, bool], dict[str, int], int]:
+        """Which selectors match anything, how many jobs each of the site's rules matches, and of how many."""
+        return try_selectors(interest), site_rule_jobs(interest), whole(daemons.totals(), "Jobs") or 0
 
 
 def _mistake(expression: str) -> str | None:

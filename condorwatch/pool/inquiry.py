@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import htcondor2
 from classad2 import ClassAd
@@ -11,7 +12,8 @@ from condorwatch.core.queue import UNMANAGED_UNIVERSES, Status
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import these_jobs
 from condorwatch.pool.dossier import Dossier, Negotiation, Wait
-from condorwatch.pool.jobs import JobReader
+from condorwatch.pool.jobs import JobReader, SitePolicy
+from condorwatch.pool.machines import AbsentMachines
 from condorwatch.pool.matching.analysis import analyse
 from condorwatch.pool.matching.fetching import fetch_slots
 from condorwatch.pool.matching.results import Analysis
@@ -44,7 +46,7 @@ class Inquiry:
         job, question = self._job, Question(interest=replace(interest, site_rules={}))
         signal = whole(job, "ExitSignal") if flag(job, "ExitBySignal") else None
         return Dossier(
-            ad=JobReader(question, []).read(job, time.time()),
+            ad=JobReader(question, SitePolicy()).read(job, time.time()),
             in_queue=self._in_queue,
             submitted=number(job, "QDate"),
             started=number(job, "JobCurrentStartDate"),
@@ -56,7 +58,7 @@ class Inquiry:
             event_log=htcondor2.param.get("EVENT_LOG") or None,
         )
 
-    def match(self) -> tuple[Analysis | None, list[Wait]]:
+    def match(self, state_dir: Path) -> tuple[Analysis | None, list[Wait]]:
         """No analysis for a job that needs no match, now or after a release."""
         job, status = self._job, whole(self._job, "JobStatus")
         if not self._in_queue or status not in (Status.IDLE, Status.HELD):
@@ -64,7 +66,10 @@ class Inquiry:
         if whole(job, "JobUniverse") in UNMANAGED_UNIVERSES:
             why = "It takes no slot: the schedd starts jobs of its universe itself, within limits of their own."
             return None, [Wait("schedd", why)] if status == Status.IDLE else []
-        analysis = analyse(job, fetch_slots(self._reader, [job]))
+        slots = fetch_slots(self._reader, [job])
+        analysis = analyse(job, slots)
+        if not analysis.fitting and (awaited := AbsentMachines(state_dir, slots.names).awaited_by(job)):
+            analysis = replace(analysis, verdict=awaited[0], suggestions=())
         if htcondor2.param.get("FLOCK_TO"):
             analysis = replace(analysis, slots_come_and_go=True)
         return analysis, waits(job, analysis, self._reader) if status == Status.IDLE else []

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import htcondor2
 
-from condorwatch.pool import daemons
+from condorwatch.pool import daemons, schedds
 from condorwatch.pool.values import text
 from condorwatch.worker import Problem
 
@@ -25,6 +25,9 @@ class Inspector:
     def schedd_settings(self, names: Sequence[str]) -> dict[str, str]:
         settings = daemons.ScheddSettings()
         return {name: value for name in names if (value := settings.get(name))}
+
+    def shared_event_logs(self) -> tuple[str, ...]:
+        return schedds.shared_event_logs()
 
     def negotiator_interval(self) -> str | None:
         """The negotiator usually runs on another machine, with other files."""

@@ -2,13 +2,25 @@
 
 import os
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from classad2 import ClassAd, ExprTree
 
-from condorwatch.core.actions import NUDGE_SUBCODE, REASON_PREFIX
 from condorwatch.core.custom import OWN_FACTS
 from condorwatch.core.history import Siblings
-from condorwatch.core.queue import HELD_BY_COMMAND, ON_A_SLOT, Hold, JobAd, Status
+from condorwatch.core.queue import (
+    HELD_BY_COMMAND,
+    NUDGE_SUBCODE,
+    ON_A_SLOT,
+    REASON_PREFIX,
+    Hold,
+    JobAd,
+    Status,
+    is_our_reason,
+)
+from condorwatch.pool.daemons import ScheddSettings
 from condorwatch.pool.matching.syntax import parse_old
 from condorwatch.pool.questions import FromLogs, Question
 from condorwatch.pool.values import edited, evaluate, flag, holds, job_id, number, references, stated_text, text, whole
@@ -24,6 +36,8 @@ ATTRIBUTES = """
     PeriodicRemove PeriodicRelease OnEvictChecks TransformOnEvict DeferralTime CronMinute CronHour JobCoolDownExpiration
     ConcurrencyLimits ConcurrencyLimitsExpr WantMatchmaking CondorwatchIgnore CondorwatchProfile
     QDate NumVacates NumVacatesPreExecution LastRemoteWallClockTime LastJobStatus
+    User MemoryProvisioned LastHoldReason LastHoldReasonSubCode ReleaseReason LastReleaseReason
+    TotalSubmitProcs JobMaterializeNextProcId
     Iwd Out Err StreamOut StreamErr ShouldTransferFiles FileSystemDomain
 """.split()  # noqa: SIM905
 PARALLEL_UNIVERSE = 11
@@ -31,21 +45,31 @@ PARALLEL_UNIVERSE = 11
 AT_ONCE = 600
 
 
-class JobReader:
-    """`remove_policies` and `release_policies` are the schedd's SYSTEM_PERIODIC_* expressions."""
+@dataclass(frozen=True)
+class SitePolicy:
+    """The schedd's SYSTEM_PERIODIC_REMOVE, SYSTEM_PERIODIC_RELEASE and SYSTEM_MAX_RELEASES."""
 
-    def __init__(
-        self, question: Question, remove_policies: list[ExprTree], release_policies: list[ExprTree] | None = None
-    ) -> None:
+    remove: Sequence[ExprTree] = ()
+    release: Sequence[ExprTree] = ()
+    most_releases: int | None = None
+
+    @classmethod
+    def of(cls, settings: ScheddSettings) -> Self:
+        most = (settings.get("SYSTEM_MAX_RELEASES") or "").strip()
+        remove, release = settings.policies("SYSTEM_PERIODIC_REMOVE"), settings.policies("SYSTEM_PERIODIC_RELEASE")
+        return cls(remove, release, int(most) if most.isdecimal() else None)
+
+
+class JobReader:
+    def __init__(self, question: Question, site: SitePolicy) -> None:
         self._question = question
-        self._remove_policies = remove_policies
-        self._release_policies = release_policies or []
+        self._site = site
         interest = question.interest
         self._selectors = {name: parse_old(constraint) for name, constraint in interest.selectors.items()}
         self._site_rules = {name: (parse_old(rule.when), rule.window) for name, rule in interest.site_rules.items()}
         self._match = [parse_old(constraint) for constraint in interest.match]
         expressions = [*self._selectors.values(), *(when for when, _ in self._site_rules.values()), *self._match]
-        self.projection = sorted({*ATTRIBUTES, *references([*expressions, *remove_policies, *self._release_policies])})
+        self.projection = sorted({*ATTRIBUTES, *references([*expressions, *site.remove, *site.release])})
 
     def wants_match(self, ad: ClassAd) -> bool:
         return any(holds(constraint, ad) for constraint in self._match)
@@ -56,20 +80,24 @@ class JobReader:
         executing, started = number(ad, "JobCurrentStartExecutingDate"), number(ad, "JobCurrentStartDate")
         user_cpu, system_cpu = number(ad, "RemoteUserCpu"), number(ad, "RemoteSysCpu")
         conditions, vacates = self._conditions(ad), whole(ad, "NumVacates")
+        overruled, next_proc = _is_overruled(ad), whole(ad, "JobMaterializeNextProcId")
+        is_released = status is Status.IDLE and whole(ad, "LastJobStatus") == Status.HELD
         return JobAd(
             job=job_id(ad),
             global_id=text(ad, "GlobalJobId") or "",
             observed_at=observed_at,
             owner=text(ad, "Owner") or "",
+            user=text(ad, "User"),
             status=status,
             entered_status=entered,
             submitted=number(ad, "QDate"),
             universe=whole(ad, "JobUniverse") or 0,
-            groups=tuple(filter(None, (text(ad, "AccountingGroup"), text(ad, "AcctGroup")))),
+            groups=groups_of(text(ad, "AccountingGroup"), text(ad, "AcctGroup")),
             batch=stated_text(ad, "JobBatchName"),
             dag_node=text(ad, "DAGNodeName"),
             dag=whole(ad, "DAGManJobId"),
             logs=logs_of(ad),
+            unmaterialized=max(0, (whole(ad, "TotalSubmitProcs") or 0) - next_proc) if next_proc else 0,
             shadow_starts=whole(ad, "NumShadowStarts") or 0,
             has_executed=executing is not None,
             executing_since=executing if executing and started and executing >= started else None,
@@ -89,9 +117,14 @@ class JobReader:
             rss_kb=whole(ad, "ResidentSetSize_RAW") or whole(ad, "ResidentSetSize") or None,
             memory_mb=whole(ad, "MemoryUsage"),
             request_memory_mb=whole(ad, "RequestMemory"),
+            slot_memory_mb=whole(ad, "MemoryProvisioned"),
+            next_request_mb=_request_after_release(ad) if status is Status.HELD else None,
             holds=whole(ad, "NumHolds") or 0,
             hold=_hold(ad, entered) if status is Status.HELD else None,
             removed_if_held=self._removed_if_held(ad),
+            most_releases=self._site.most_releases,
+            released_at=entered if is_released else None,
+            overruled=overruled,
             manages_own_memory=status is Status.HELD and self._will_be_released(ad),
             released_early=was_released_early(ad),
             waits_for=waits_for(ad, observed_at) if status is Status.IDLE else None,
@@ -99,7 +132,13 @@ class JobReader:
             profile=(text(ad, "CondorwatchProfile") or "").strip().lower() or None,
             satisfied=frozenset(name for name, result in conditions.items() if result),
             undecided=frozenset(name for name, result in conditions.items() if result is None),
+            lapsed=self._false_while_idle(ad) if overruled and status in ON_A_SLOT else frozenset(),
         )
+
+    def _false_while_idle(self, ad: ClassAd) -> frozenset[str]:
+        """A job can be released and start again between two looks at it."""
+        idle = edited(ad, {"JobStatus": int(Status.IDLE)}) if self._site_rules else ad
+        return frozenset(name for name, (when, _) in self._site_rules.items() if not holds(when, idle))
 
     def _conditions(self, ad: ClassAd) -> dict[str, bool | None]:
         results = {name: holds(constraint, ad) for name, constraint in self._selectors.items()}
@@ -118,7 +157,7 @@ class JobReader:
         return results
 
     def _removed_if_held(self, ad: ClassAd) -> bool:
-        policies = [*self._remove_policies, *_own_policy(ad, "PeriodicRemove")]
+        policies = [*self._site.remove, *_own_policy(ad, "PeriodicRemove")]
         if not policies:
             return False
         count = (whole(ad, "NumHolds") or 0) + 1
@@ -128,10 +167,31 @@ class JobReader:
         return _true_after(policies, held, (0, AT_ONCE))
 
     def _will_be_released(self, ad: ClassAd) -> bool:
-        policies = [*self._release_policies, *_own_policy(ad, "PeriodicRelease")]
+        policies = [*self._site.release, *_own_policy(ad, "PeriodicRelease")]
         # Both are what condor_submit makes of retry_request_memory, in one version or another.
         retries = "OnEvictChecks" in ad or "requestmemory" in (text(ad, "TransformOnEvict") or "").lower()
         return retries or (bool(policies) and _true_after(policies, edited(ad, {}), (0, 7 * 86400)))
+
+
+def groups_of(with_user: str | None, group: str | None) -> tuple[str, ...]:
+    """From AccountingGroup and AcctGroup. A job that sets the first by hand lacks the second."""
+    return tuple(filter(None, (with_user, group or (with_user or "").rpartition(".")[0])))
+
+
+def _is_overruled(ad: ClassAd) -> bool:
+    last_hold = Hold(0, subcode=whole(ad, "LastHoldReasonSubCode"), reason=text(ad, "LastHoldReason"))
+    return last_hold.is_ours and not is_our_reason(text(ad, "ReleaseReason") or text(ad, "LastReleaseReason"))
+
+
+def _request_after_release(ad: ClassAd) -> int | None:
+    if "RequestMemory" not in ad or not isinstance(ad["RequestMemory"], ExprTree):
+        return None
+    released = edited(ad, {"JobStatus": int(Status.IDLE), "LastJobStatus": int(Status.HELD)})
+    for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
+        if name in released:
+            released[f"Last{name}"] = released.lookup(name)
+            del released[name]
+    return whole(released, "RequestMemory")
 
 
 def _own_policy(ad: ClassAd, name: str) -> list[ExprTree]:

@@ -1,5 +1,6 @@
 """What the daemon asks its pool workers, as plain data."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,14 +9,22 @@ from condorwatch.core.custom import Settings as CustomSettings
 from condorwatch.core.events import JobId
 from condorwatch.core.history import Siblings
 from condorwatch.core.policy import Policy
+from condorwatch.core.queue import Selector
 from condorwatch.core.state import State
 from condorwatch.core.view import siblings_of
+
+_OWN_FACT = re.compile(rf"\b(?:MY\.)?(?:{'|'.join(OWN_FACTS)})\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class SiteRule:
     when: str
     window: float
+
+    @property
+    def constraint(self) -> str:
+        """For the schedd, which lacks condorwatch's own facts."""
+        return _OWN_FACT.sub("0", self.when)
 
 
 @dataclass(frozen=True)
@@ -27,10 +36,12 @@ class Interest:
     fetch: tuple[str, ...] = ()  # constraints for the jobs that each sweep fetches
     match: tuple[str, ...] = ()  # those of them whose jobs are matched against the slots
     idle_for: float | None = None
+    remember_machines: float = 0.0
+    named: tuple[Selector, ...] = ()  # overrides' owners and groups
 
     @property
     def uses_own_facts(self) -> bool:
-        return any(fact.lower() in rule.when.lower() for rule in self.site_rules.values() for fact in OWN_FACTS)
+        return any(rule.constraint != rule.when for rule in self.site_rules.values())
 
     @classmethod
     def of(cls, policy: Policy) -> "Interest":
@@ -50,6 +61,11 @@ class Interest:
             fetch=tuple(dict.fromkeys(need.constraint for need in needs if need.constraint)),
             match=tuple(dict.fromkeys(need.constraint for need in needs if need.constraint and need.match)),
             idle_for=min((need.idle_for for need in needs if need.idle_for is not None), default=None),
+            remember_machines=max((need.remember_machines for need in needs), default=0),
+            named=(
+                *(Selector("owner", name, o.origin) for o in policy.overrides for name in o.owners),
+                *(Selector("group", name, o.origin, o.protects) for o in policy.overrides for name in o.groups),
+            ),
         )
 
 
@@ -78,6 +94,8 @@ class Question:
     census: bool = False  # list all clusters
     with_logs: bool = False  # and the logs of their jobs
     with_preemption_policy: bool = False
+    known_programs: frozenset[int] = frozenset()  # clusters
+    known_selectors: frozenset[Selector] = frozenset()  # those that have matched something
 
 
 def known_from_logs(state: State, jobs: list[JobId]) -> dict[JobId, FromLogs]:
@@ -85,8 +103,8 @@ def known_from_logs(state: State, jobs: list[JobId]) -> dict[JobId, FromLogs]:
     return {
         history.job: FromLogs(
             history.peak_rss_kb,
-            tuple(run.ended_at for run in history.interruptions),
-            sum(run.seconds for run in history.interruptions),
+            tuple(run.ended_at for run in history.interruptions if not run.excused),
+            sum(run.seconds for run in history.interruptions if not run.excused),
         )
         for history in histories
         if history.runs
@@ -103,3 +121,6 @@ class Location:
 
     configured: bool  # whether there is a configuration at all
     event_log: str | None
+    shared_logs: tuple[str, ...] = ()  # that several schedds write
+    schedd: str = ""  # tells it from this machine's others
+    super_users: tuple[str, ...] = ()

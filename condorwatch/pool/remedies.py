@@ -18,7 +18,7 @@ _EXCLUSION = re.compile(
 )
 
 
-def prepare(order: Order, ad: ClassAd, slots: Slots | None) -> Order | Verdict:
+def prepare(order: Order, ad: ClassAd, slots: Slots | None, absent: Slots | None = None) -> Order | Verdict:
     """The order with its edits complete, old text included, or the reason not to make them."""
     if order.action is Action.AVOID_MACHINE:
         assert slots is not None
@@ -32,7 +32,7 @@ def prepare(order: Order, ad: ClassAd, slots: Slots | None) -> Order | Verdict:
             edits.append(Edit(edit.attribute, value, stored_text(ad, edit.attribute)))
     if not edits:
         return Verdict.withhold(Withheld.NO_REMEDY, "the job already has that value")
-    if slots is not None and not slots.count_fitting(ad, edits):
+    if slots is not None and not any(some and some.count_fitting(ad, edits) for some in (slots, absent)):
         return Verdict.withhold(Withheld.NO_REMEDY, "no slot would take the job after the change")
     return replace(order, edits=tuple(edits))
 

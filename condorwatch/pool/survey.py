@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from classad2 import ClassAd
 
-from condorwatch.core.custom import OWN_FACTS
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Match
 from condorwatch.core.queue import (
@@ -25,18 +24,21 @@ from condorwatch.core.queue import (
 from condorwatch.pool import autoclusters, daemons
 from condorwatch.pool.autoclusters import Group
 from condorwatch.pool.constraints import any_of, one_of, these_jobs
-from condorwatch.pool.jobs import JobReader, logs_of
+from condorwatch.pool.jobs import JobReader, SitePolicy, logs_of
+from condorwatch.pool.machines import call_roll
 from condorwatch.pool.output import look_at_output
 from condorwatch.pool.preemption import preemption_policy
+from condorwatch.pool.programs import programs
 from condorwatch.pool.quarantine import Quarantine, label
-from condorwatch.pool.questions import Question
+from condorwatch.pool.questions import Interest, Question
+from condorwatch.pool.selectors import try_selectors
+from condorwatch.pool.slot_cache import SlotCache
 from condorwatch.pool.values import flag, job_id, number, stated_text, text, whole
 from condorwatch.worker import Problem, working_on
 
 T = TypeVar("T")
 MAX_MATCHED = 2000
 MAX_FETCHED = 20_000
-_USES_OWN_FACTS = re.compile(rf"\b(?:MY\.)?(?:{'|'.join(OWN_FACTS)})\b", re.IGNORECASE)
 _USES_SIBLINGS = re.compile("CondorwatchSibling", re.IGNORECASE)
 _VACATED_AT = "(NumVacates ?: 0) > 1 ? EnteredCurrentStatus : LastVacateTime"
 _TOTALS = {Status.IDLE: "Idle", Status.RUNNING: "Running", Status.HELD: "Held", Status.SUSPENDED: "Suspended"}
@@ -45,13 +47,11 @@ _TOTALS = {Status.IDLE: "Idle", Status.RUNNING: "Running", Status.HELD: "Held", 
 class Survey:
     """Answers one question."""
 
-    def __init__(self, question: Question, settings: daemons.ScheddSettings, slots: daemons.SlotCache) -> None:
+    def __init__(self, question: Question, settings: daemons.ScheddSettings, slots: SlotCache) -> None:
         self._question = question
         self._slots = slots
         self._flocks = bool(settings.get("FLOCK_TO"))
-        self._reader = JobReader(
-            question, settings.policies("SYSTEM_PERIODIC_REMOVE"), settings.policies("SYSTEM_PERIODIC_RELEASE")
-        )
+        self._reader = JobReader(question, SitePolicy.of(settings))
         self._quarantine = Quarantine(question.skip)
         self._started = time.time()
         self._query_seconds_before = daemons.query_seconds
@@ -83,16 +83,32 @@ class Survey:
                 f"the rules select over {MAX_FETCHED:,} jobs; the rest are judged by their logs alone"
             )
         self._watch_progress()
+        self._remember_machines()
         waiting: dict[JobId, Waiting] | None = {} if question.judge_idle else None
         if question.judge_idle and jobs[Status.IDLE] and question.interest.idle_for is not None:
             waiting = self._judge_idle_jobs()
         else:
             self._match([])
         pool, clusters = self._pool_facts(jobs, waiting or {}), self._submissions()
+        selectors = try_selectors(question.interest, question.known_selectors) if question.census else {}
         snapshot = replace(
-            self._snapshot(), pool=pool, waiting=waiting, submissions=clusters, is_census=question.census
+            self._snapshot(),
+            pool=pool,
+            waiting=waiting,
+            submissions=clusters,
+            is_census=question.census,
+            selectors=selectors,
         )
-        return snapshot if is_complete else replace(snapshot, gone=())
+        if is_complete:
+            return snapshot
+        return replace(snapshot, gone=(), pool=replace(pool, site_rule_jobs=site_rule_jobs(question.interest)))
+
+    def _remember_machines(self) -> None:
+        if self._slots.state_dir and self._question.interest.remember_machines:
+            try:
+                call_roll(self._slots.state_dir, self._question.interest.remember_machines)
+            except Problem as problem:
+                self._warnings.append(str(problem))
 
     def _wanted(self) -> list[str]:
         question = self._question
@@ -102,8 +118,7 @@ class Survey:
         # Most of a large queue is idle and has never run. One cheap test spares the schedd the rest for those.
         wanted = [f"(JobStatus != 1 || NumShadowStarts isnt undefined) && ({any_of(wanted)})"]
         for rule in question.interest.site_rules.values():
-            # The schedd lacks condorwatch's own facts. Jobs with interruptions are asked for by id.
-            wanted.append(_USES_OWN_FACTS.sub("0", rule.when))
+            wanted.append(rule.constraint)  # jobs with interruptions are asked for by id
             if _USES_SIBLINGS.search(rule.when):
                 wanted.append(f"JobStatus == 2 && {one_of('ClusterId', dict.fromkeys(question.siblings, ''))}")
         return wanted
@@ -161,7 +176,7 @@ class Survey:
         if not singles and not leaders:
             return {}
         try:
-            slots = self._slots.get()
+            slots, absent = self._slots.get()
         except Problem as problem:
             self._warnings.append(str(problem))
             return {}
@@ -175,6 +190,7 @@ class Survey:
                 with working_on(label(job, read.owner)):
                     try:
                         match = slots.judge(ad, real_kb if read.status is Status.IDLE else None)
+                        match = match and absent.added_to(match, ad)
                     except Exception as error:
                         self._warnings.append(f"job {job} cannot be matched against the slots ({error})")
                         continue
@@ -220,14 +236,24 @@ class Survey:
     def _submissions(self) -> tuple[Submission, ...]:
         question = self._question
         if question.census:
-            return submissions("true", question.with_logs)
+            return submissions("true", question.with_logs, question.known_programs)
         if question.submitted_since is not None:
-            return submissions(f"(JobMaterializeDate ?: QDate) >= {question.submitted_since:.0f}", question.with_logs)
+            is_new = f"(JobMaterializeDate ?: QDate) >= {question.submitted_since:.0f}"
+            return submissions(is_new, question.with_logs, question.known_programs)
         return ()
 
 
-def submissions(constraint: str, with_logs: bool) -> tuple[Submission, ...]:
+def site_rule_jobs(interest: Interest) -> dict[str, int]:
+    """How many jobs each of the site's rules matches, as the schedd counts them."""
+    rules = interest.site_rules.items()
+    return {name: whole(daemons.totals(any_of([rule.constraint])), "Jobs") or 0 for name, rule in rules}
+
+
+def submissions(constraint: str, with_logs: bool, known_programs: Collection[int] = ()) -> tuple[Submission, ...]:
     attributes = ["ClusterId", "Owner", "JobBatchName", *(["UserLog", "DAGManNodesLog"] if with_logs else [])]
+    rows = daemons.query(constraint, attributes, grouped=True)
+    unknown = (row for row in rows if stated_text(row, "JobBatchName") and row["ClusterId"] not in known_programs)
+    found = programs([JobId.parse(row["JobIds"].split()[0]) for row in unknown])
     return tuple(
         Submission(
             int(row["ClusterId"]),
@@ -235,8 +261,9 @@ def submissions(constraint: str, with_logs: bool) -> tuple[Submission, ...]:
             stated_text(row, "JobBatchName"),
             logs_of(row),
             int(row["JobCount"]),
+            found.get(int(row["ClusterId"])),
         )
-        for row in daemons.query(constraint, attributes, grouped=True)
+        for row in rows
     )
 
 

@@ -8,7 +8,7 @@ from condorwatch.core.actions import Order, Result, Verdict, Withheld
 from condorwatch.core.decide import Plan
 from condorwatch.core.engine import Engine
 from condorwatch.core.grouping import grouped
-from condorwatch.core.settings import Action, Mode
+from condorwatch.core.settings import DAY, Action, Mode
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.constraints import batches
 from condorwatch.service.journal import Journal
@@ -54,10 +54,12 @@ class Actor:
         for entry in ledger.spent_since(now - self._engine.policy.safety.budget.window):
             if entry.order.action is not Action.NOTIFY and not entry.order.owner_asked:
                 mode = Mode.OBSERVE if entry.verdict.result is Result.WOULD else Mode.ENFORCE
-                self._engine.spent[mode].add(entry.order.decided_at, entry.order.owner)
+                self._engine.spent[mode].add(entry.order)
+        for spending in self._engine.spent.values():
+            spending.rewind(now)
         for entry in ledger.spent_since(now - self._notices.settings.min_interval):
             if entry.order.action is Action.NOTIFY and entry.verdict.result is Result.DONE:
-                self._notices.note_sent(entry.order.owner, now - entry.time)
+                self._notices.note_sent(entry.order.owner, max(0, now - entry.time))
         for entry in ledger.unsettled():
             if entry.undoes is not None:
                 continue  # `undo` settles its own
@@ -146,11 +148,22 @@ class Actor:
         for entry, waiting in list(self._unsettled.items()):
             if waiting.due <= time.monotonic():
                 try:
-                    verdict = self._pool.settle(waiting.order)
+                    verdict = self._pool.settle(waiting.order, self._may_complete(waiting.order))
                 except Problem as problem:
                     self._schedd_failed(problem)
                     return
+                if verdict.result is Result.UNKNOWN and waiting.order.edits and self._is_overdue(waiting.order):
+                    verdict = Verdict(Result.FAILED, "it stopped half-way, and is too old to be completed")
                 self._conclude(entry, waiting.order, verdict, is_news=verdict.result is not Result.UNKNOWN)
+
+    def _may_complete(self, order: Order) -> bool:
+        if self._engine.policy.dry_run or not self._may_act():
+            return False
+        # Ending a nudge only takes our own hold back.
+        return order.action is Action.NUDGE or (self._engine.still_allows(order) and not self._is_overdue(order))
+
+    def _is_overdue(self, order: Order) -> bool:
+        return time.time() - self._engine.state.steady(order.decided_at) > DAY
 
     def send_notices(self) -> None:
         for entry, order, verdict in self._notices.advance(self._is_still_open):

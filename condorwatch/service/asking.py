@@ -8,7 +8,7 @@ from math import inf
 from condorwatch.core.causes import PREEMPTED
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import JobId
-from condorwatch.core.queue import Snapshot
+from condorwatch.core.queue import Selector, Snapshot
 from condorwatch.core.settings import DAY
 from condorwatch.pool.questions import Interest, Question, known_from_logs, known_siblings
 
@@ -26,12 +26,20 @@ class Asker:
         self._last_sweep: float | None = None
         self._sweeps_since_census = inf
         self._had_logs = False
+        self._selectors: dict[Selector, bool] = {}  # whether each has matched anything since the last reload
         self._unanswered: dict[JobId, float] = {}
 
     def start_over(self) -> None:
         """After a reload, a gap in a log or a step of the clock, the next sweep assumes nothing."""
         self._interest = Interest.of(self._engine.policy)
         self._last_sweep, self._sweeps_since_census = None, inf
+
+    def forget_selectors(self) -> None:
+        self._selectors = {}
+
+    @property
+    def selector_warnings(self) -> list[str]:
+        return [selector.warning for selector, has_matched in self._selectors.items() if not has_matched]
 
     def worth_asking(self, jobs: Iterable[JobId]) -> list[JobId]:
         now = time.monotonic()
@@ -79,8 +87,11 @@ class Asker:
             judge_idle=census or bool(state.free_since),
             with_logs=with_logs,
             with_preemption_policy=any(run.cause == PREEMPTED for _, run in state.recent),
+            known_programs=frozenset(number for number, cluster in state.clusters.items() if cluster.program),
+            known_selectors=frozenset(selector for selector, has_matched in self._selectors.items() if has_matched),
         )
 
     def answered(self, question: Question, snapshot: Snapshot) -> None:
+        self._selectors = self._selectors | dict(snapshot.selectors)
         self._last_sweep, self._had_logs = snapshot.observed_at, question.with_logs
         self._sweeps_since_census = 1 if snapshot.is_census else self._sweeps_since_census + 1

@@ -16,13 +16,13 @@ from condorwatch.eventlog.following import Reading, source_id
 from condorwatch.pool.client import PoolClient
 from condorwatch.service.actor import Actor
 from condorwatch.service.asking import Asker
-from condorwatch.service.clock import StepDetector
 from condorwatch.service.journal import Journal
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
 from condorwatch.service.notices import Notices
 from condorwatch.service.scout import Scout
 from condorwatch.service.sources import Sources
+from condorwatch.store.boot import ClockSetting
 from condorwatch.store.database import Database, StateError
 from condorwatch.store.pauses import Pauses
 from condorwatch.store.records import Records
@@ -48,20 +48,21 @@ class Cycle:
         stopping: threading.Event,
     ) -> None:
         records = Records(database)
-        state = records.load_state()
-        state.memory.first_start = state.memory.first_start or time.time()
-        self.engine = Engine(config.policy, state, live=scout is not None)
+        self.engine = Engine(config.policy, records.load_state(), live=scout is not None, now=time.time())
         self.journal = Journal(database, self.engine, metrics)
         self.sources = Sources(logs, config.source, records.cursors(), self._ask_clusters)
         self.config = config
         self.paused = False
+        self.reload_waits = threading.Event()
+        self.rival: str | None = None  # why this daemon may not enforce on the schedd
         self._has_named_logs = bool(logs)
         self._metrics, self._scout, self._pool, self._notices = metrics, scout, pool, notices
         self._stopping = stopping
         self._pauses = Pauses(database)
-        self._asker = Asker(self.engine)
+        self.asker = Asker(self.engine)
         self._actor = Actor(self.engine, self.journal, pool, notices, self._may_act, self._schedd_failed)
-        self._clock = StepDetector()
+        self.journal.clock = records.clock("daemon") or ClockSetting.now()
+        self._plan_is_overtaken = False
         self._doubt_until = -inf
         self._tidied_at = -inf
         self._seldom = Seldom()
@@ -70,7 +71,8 @@ class Cycle:
     def configure(self, config: Config) -> None:
         if config is not self.config:
             self.config = config
-            self.engine.set_policy(config.policy)
+            self.engine.set_policy(config.policy, time.time())
+            self.asker.forget_selectors()
             self._pool.restart()
         self._metrics.configure(config)
         self._metrics.show_findings(self.journal.open_findings.values())
@@ -82,7 +84,7 @@ class Cycle:
 
     def _start_over(self) -> None:
         """Acting waits for a sweep that began from now on."""
-        self._asker.start_over()
+        self.asker.start_over()
         self._sweep_is_fresh, self._sweep_is_current = False, False
         if self._scout:
             self._scout.sweep_soon()
@@ -90,13 +92,15 @@ class Cycle:
     def run(self) -> None:
         self._check_clock()
         self._check_pause()
+        self._take_undos()
         self._take_sweep()
         started = time.time()
         caught_up = self._read_logs() and self._look_up_news()
         if self._scout and self._scout.sweep_is_due and (caught_up or not self.sources.is_ready or self._scout.trouble):
             self._sweep_is_current = True
-            self._scout.start_sweep(self._asker.sweep(self.sources.follows_job_logs))
+            self._scout.start_sweep(self.asker.sweep(self.sources.follows_job_logs))
         if self._schedd_is_up and not self._stopping.is_set():
+            self._plan_is_overtaken = False
             self._actor.settle()
         if caught_up and (self._scout is None or self._sweep_is_fresh or self._scout.has_failed):
             self._judge(started)
@@ -104,14 +108,15 @@ class Cycle:
         self._tidy()
         self.journal.commit()
         self.journal.announce_actions()
-        self._metrics.show_breakers(self.engine.state.memory.breakers)
+        self._metrics.show_breakers(self.engine.state.memory.open_breakers)
         self._metrics.jobs_tracked.set(len(self.engine.state.histories))
         self._metrics.budget_used.set(max(len(self.engine.spent[mode]) for mode in Mode))
 
     def _judge(self, started: float) -> None:
         for _ in range(3):
             self._check_clock()
-            now = time.time()
+            self._take_undos()
+            now, self._plan_is_overtaken = time.time(), False
             self.engine.reconcile(now)
             if self._scout and self._has_named_logs and not self._scout.has_reached_schedd:
                 self.engine.settle_until(now - ACCOMPANIES_WITHIN)
@@ -129,18 +134,23 @@ class Cycle:
     @property
     def _facts_are_fresh(self) -> bool:
         has_queue_facts = self._scout is None or (self._schedd_is_up and self._sweep_is_fresh)
-        return has_queue_facts and self.journal.trouble is None and time.monotonic() >= self._doubt_until
+        is_hindered = self.journal.trouble or self.rival or time.monotonic() < self._doubt_until
+        return has_queue_facts and not is_hindered
 
     def _may_act(self) -> bool:
+        """A long plan must not run on after a person has said stop."""
         self._check_pause()
-        return self._facts_are_fresh and not self.paused and not self._stopping.is_set()
+        self._take_undos()
+        is_stopped = self.paused or self._plan_is_overtaken or self.reload_waits.is_set() or self._stopping.is_set()
+        return self._facts_are_fresh and not is_stopped and not self.journal.clock.step_since()
 
     def _schedd_failed(self, problem: Problem) -> None:
         if self._scout:
             self._scout.failed(problem)
 
     def _check_clock(self) -> None:
-        if step := self._clock.step():
+        step, self.journal.clock = self.journal.clock.step_since(), ClockSetting.now()
+        if step:
             log.warning("the clock jumped; time from before it is counted as it really passed", seconds=round(step))
             self.engine.note_clock_step(time.time() - step, time.time())
             self._doubt_until = time.monotonic() + min(self.config.source.query, 60)
@@ -158,16 +168,29 @@ class Cycle:
         self.paused = pause is not None
         self._metrics.paused.set(self.paused)
 
+    def _take_undos(self) -> None:
+        """`undo` writes its entry before it acts, so the daemon knows of it before the job changes."""
+        memory = self.engine.state.memory
+        try:
+            undos = self.journal.ledger.undos_after(memory.last_undo)
+        except StateError:
+            self.paused = True
+            return
+        for entry in undos:
+            self.engine.note_undo(entry.order, time.time())
+            memory.last_undo, self._plan_is_overtaken = entry.id, True
+
     def _take_sweep(self) -> None:
         if self._scout is None:
             return
         if self._scout.location:
             self.sources.locate(self._scout.location)
+            self.engine.state.shared_sources = frozenset(map(source_id, self.sources.ambiguous_logs))
         # A sweep that began before a reload or a step of the clock answers the wrong question.
-        if (finished := self._scout.take_sweep()) and self._sweep_is_current:
+        if (finished := self._scout.take_sweep()) and self._sweep_is_current and finished[1].observed_at <= time.time():
             question, snapshot = finished
             self._sweep_is_fresh = True
-            self._asker.answered(question, snapshot)
+            self.asker.answered(question, snapshot)
             self.sources.take(snapshot, question.with_logs)
             self.engine.observe(snapshot)
             if blind := {source_id(path) for path, state in self.sources.states().items() if state != "ok"}:
@@ -183,8 +206,9 @@ class Cycle:
     def _look_up_news(self) -> bool:
         """Asks the queue about jobs that an event has put in question. Returns whether the logs are caught up."""
         state = self.engine.state
+        state.rumoured = {job: until for job, until in state.rumoured.items() if until > time.time()}
         for attempt in range(4):
-            wanted = dict.fromkeys(state.unsettled, False) | state.to_look_up
+            wanted = dict.fromkeys((*state.unsettled, *state.rumoured), False) | state.to_look_up
             if not (wanted and self._schedd_is_up):
                 break
             # An evict event comes a moment before the shadow exits; waiting here saves a whole cycle.
@@ -201,17 +225,17 @@ class Cycle:
     def _look_up(self, wanted: dict[JobId, bool]) -> bool:
         """Reads the jobs' ads and then their logs, which are so known to be as new as the ads."""
         state = self.engine.state
-        jobs = self._asker.worth_asking(wanted)
+        jobs = self.asker.worth_asking(wanted)
         if not jobs:
             return True
         for thorough in (False, True):
             if asked := [job for job in jobs if wanted[job] is thorough]:
                 try:
-                    snapshot = self._pool.look_up(self._asker.about(asked, thorough))
+                    snapshot = self._pool.look_up(self.asker.about(asked, thorough))
                 except Problem as problem:
                     self._schedd_failed(problem)
                     return False
-                self._asker.note_unanswered(asked, snapshot)
+                self.asker.note_unanswered(asked, snapshot)
                 self.engine.observe(snapshot)
         for job in jobs:
             state.to_look_up.pop(job, None)
@@ -232,7 +256,7 @@ class Cycle:
     def _take_reading(self, reading: Reading) -> None:
         if reading.gaps:
             self.engine.note_gap(set(map(source_id, reading.gaps)))
-            self._asker.start_over()
+            self.asker.start_over()
             self._metrics.log_gaps.inc(len(reading.gaps))
             log.warning("events were lost; the queue will fill in what it can", logs=reading.gaps[:SHOWN_PROBLEMS])
         self._metrics.count_events(self.engine.fold_all(reading.events, time.time()))

@@ -2,8 +2,9 @@
 
 import signal
 import threading
+import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,14 +20,17 @@ from condorwatch.service.cycle import Cycle
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
 from condorwatch.service.notices import Notices
+from condorwatch.service.presence import Beacon, Claim, described, name_of_state
 from condorwatch.service.scout import Scout
 from condorwatch.service.timers import Timers
 from condorwatch.service.vitals import Vitals
 from condorwatch.service.web import WebServer
 from condorwatch.store.database import Database, lock_for_daemon
+from condorwatch.worker import Problem
 
 PROBE_EVERY = 10.0
 FINISH_CYCLE_WITHIN = 4
+CLAIM_AGAIN_AFTER = 10.0
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,8 @@ class _Daemon:
         self._timers = Timers(("cycle", "probe", "sweep"))  # one thread for cycles gives the state one writer
         resources.enter_context(lock_for_daemon(options.state_dir))
         database = resources.enter_context(closing(Database(options.state_dir, create=True)))
-        self._pool = resources.enter_context(PoolClient())
-        scout = Scout(self._metrics, self._pool.quarantine, partial(self._timers.once, "sweep"))
+        self._pool = resources.enter_context(PoolClient(state_dir=options.state_dir))
+        scout = Scout(self._metrics, self._pool.quarantine, partial(self._timers.once, "sweep"), options.state_dir)
         resources.callback(scout.close)
         self._scout = scout if self._has_htcondor(scout) else None
         notices = Notices(config.notify, _in_thread)
@@ -69,7 +73,14 @@ class _Daemon:
             config, options.logs, database, self._metrics, self._scout, self._pool, notices, self._stopping
         )
         resources.callback(self._cycle.sources.close)
-        self._vitals = Vitals(self._cycle, self._scout, self._metrics)
+        self._vitals = Vitals(self._cycle, self._scout, self._metrics, options.state_dir)
+        self._claim, self._claim_due = Claim(self._vitals.status), 0.0
+        resources.callback(self._claim.give_up)
+        self._claim_schedd()
+        if self._cycle.rival and scout.location:
+            raise Problem(f"{self._cycle.rival}; stop that one first, or try these rules beside it with --dry-run")
+        with suppress(OSError):  # `status` then goes by what is saved
+            resources.callback(Beacon(name_of_state(options.state_dir), self._vitals.status).close)
         self._web = WebServer(options.listen or config.metrics.listen, self._metrics.registry, self._vitals.troubles)
         resources.callback(self._web.stop)
 
@@ -85,6 +96,22 @@ class _Daemon:
         scout.close()
         log.warning("no HTCondor configuration was found, so the logs are only reported on")
         return False
+
+    def _claim_schedd(self) -> None:
+        cycle, location = self._cycle, self._scout.location if self._scout else None
+        if self._scout is None or not cycle.config.policy.enforces:
+            self._claim.give_up()
+            cycle.rival, self._claim_due = None, 0
+        elif location is None:
+            cycle.rival = "it is not yet known which schedd this is"
+        elif time.monotonic() >= self._claim_due:
+            rival = self._claim.take(location)
+            cycle.rival = (
+                None
+                if rival is None
+                else f"{described(rival)} already enforces on this schedd, so this one may not act"
+            )
+            self._claim_due = time.monotonic() + CLAIM_AGAIN_AFTER if rival else 0
 
     def serve(self, signals: SimpleQueue[int]) -> None:
         self._schedule()
@@ -113,8 +140,10 @@ class _Daemon:
                 return
             try:
                 with self._metrics.cycle_duration.time():
+                    self._cycle.reload_waits.clear()
                     while not self._reloaded.empty():
                         self._cycle.configure(self._reloaded.get())
+                    self._claim_schedd()
                     self._cycle.run()
                     self._vitals.cycle_finished(self._web.listen)
             except Exception as error:  # APScheduler would swallow it
@@ -126,6 +155,10 @@ class _Daemon:
             config = load_config(self._options.config_file, self._options.dry_run)
         except ConfigError as error:
             self._metrics.reload_ok.set(0)
+            # Anyone can read the status, but perhaps not the configuration that a mistake would quote.
+            self._vitals.refused_reload = (
+                "the last reload was refused, so the old rules stay in force; `condorwatch check` lists the mistakes"
+            )
             log.error(
                 "the reload was refused, and the old rules stay in force", mistakes=list(map(str, error.mistakes))
             )
@@ -137,6 +170,8 @@ class _Daemon:
             log.warning("metrics.listen and source.timezone change only with a restart")
         self._config = config
         self._reloaded.put(config)
+        self._cycle.reload_waits.set()
+        self._vitals.refused_reload = None
         self._schedule()
         self._metrics.reload_ok.set(1)
         log.info("reloaded", files=list(config.files))

@@ -12,6 +12,7 @@ from condorwatch.core.grouping import grouped, some_of
 from condorwatch.core.state import News
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
+from condorwatch.store.boot import ClockSetting
 from condorwatch.store.database import Database, StateError
 from condorwatch.store.ledger import Ledger
 from condorwatch.store.records import Records, Unsaved
@@ -28,6 +29,8 @@ class Journal:
         self.records, self.ledger = Records(database), Ledger(database)
         self.unsaved = Unsaved()
         self.trouble: str | None = None  # why the last commit failed
+        self.clock = ClockSetting.now()  # saved, so that a step while the daemon is down is noticed
+        self.rules_failed_at: dict[str, float] = {}
         cases = (case for by_rule in engine.state.cases.values() for case in by_rule.values())
         self.open_findings = {case.finding.id: case.finding for case in cases if case.finding}
         self._entries: list[tuple[float, Order, Verdict]] = []
@@ -78,6 +81,7 @@ class Journal:
 
     def _write(self, intents: Sequence[Order]) -> list[int]:
         self.records.save(self._engine.state, self.unsaved)
+        self.records.save_clock("daemon", self.clock)
         if self._status:
             self.records.save_daemon_status(self._status)
         for entry in self._entries:
@@ -108,7 +112,11 @@ class Journal:
             self._metrics.show_findings(self.open_findings.values())
         _announce_findings("finding", news.opened)
         _announce_findings("finding closed", [f for f in news.findings.values() if f.closed_at is not None])
+        if news.contested:
+            clusters = some_of([str(number) for number in news.contested])
+            log.warning("a log tells of other jobs with these ids, so only the queue is believed", clusters=clusters)
         for rule, subject, error in news.rule_errors:
+            self.rules_failed_at[rule] = time.monotonic()
             if self._seldom.is_due((rule, error)):
                 log.error("a rule failed; please report this", rule=rule, subject=str(subject), error=error)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from math import inf
+from pathlib import Path
 from queue import SimpleQueue
 
 from condorwatch.core.queue import Snapshot
@@ -23,16 +24,21 @@ class Scout:
     """`in_background` runs a function on the sweep's thread."""
 
     def __init__(
-        self, metrics: Metrics, quarantine: dict[str, float], in_background: Callable[[Callable[[], None]], None]
+        self,
+        metrics: Metrics,
+        quarantine: dict[str, float],
+        in_background: Callable[[Callable[[], None]], None],
+        state_dir: Path | None = None,
     ):
         self.query_interval = 60.0
         self.location: Location | None = None
         self.trouble: str | None = "no sweep has finished yet"  # None while the queue's facts can be trusted
+        self.warnings: tuple[str, ...] = ()  # what the last sweep could not judge
         self.has_failed = False
         self.has_reached_schedd = False
         self._metrics = metrics
         self._in_background = in_background
-        self._prober, self._sweeper = PoolClient(), PoolClient(quarantine)
+        self._prober, self._sweeper = PoolClient(), PoolClient(quarantine, state_dir)
         self._probe_failed = False
         self._sweeping_since: float | None = None
         self._swept_at = -inf
@@ -108,6 +114,7 @@ class Scout:
         self._metrics.sweeps.inc()
         self._metrics.sweep_seconds.set(result.schedd_seconds)
         self._metrics.collector_up.set(not any(warning.startswith("the collector") for warning in result.warnings))
+        self.warnings = result.warnings
         for warning in result.warnings:
             if self._seldom.is_due(warning):
                 log.warning("part of the queue is not judged", problem=warning)

@@ -1,5 +1,6 @@
 """Chooses the logs to follow, and believes a job's own log only about its owner's jobs."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -59,8 +60,15 @@ class Sources:
         return (path,) if path else ()
 
     @property
+    def ambiguous_logs(self) -> list[str]:
+        """Those of them that another schedd writes too, with job ids of its own."""
+        others = self._location.shared_logs if self._location else ()
+        return [path for path in self.shared_logs if others and os.path.realpath(path) in others]
+
+    @property
     def follows_job_logs(self) -> bool:
-        return not self.shared_logs if self._settings.job_logs == AUTO else self._settings.job_logs != OFF
+        lacks_log = len(self.ambiguous_logs) == len(self.shared_logs)
+        return lacks_log if self._settings.job_logs == AUTO else self._settings.job_logs != OFF
 
     @property
     def is_ready(self) -> bool:
@@ -134,7 +142,7 @@ class Sources:
         states = self.states()
         if self._named:
             return None
-        if any(states.get(path, "ok") == "ok" for path in self.shared_logs):
+        if any(states.get(path, "ok") == "ok" for path in {*self.shared_logs} - {*self.ambiguous_logs}):
             return 0
         return sum(
             submission.jobs

@@ -3,9 +3,10 @@
 import time
 from dataclasses import replace
 
-from condorwatch.core.actions import REASON_PREFIX, Guard, Order, Result, Verdict
+from condorwatch.core.actions import Guard, Order, Result, Verdict
+from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
-from condorwatch.core.queue import IN_QUEUE, JobAd
+from condorwatch.core.queue import IN_QUEUE, REASON_PREFIX, JobAd
 from condorwatch.core.settings import Action
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.questions import Question
@@ -15,6 +16,7 @@ from condorwatch.store.ledger import Entry, Ledger
 from condorwatch.worker import Problem
 
 REVERSIBLE = (Action.HOLD, Action.EDIT, Action.REPAIR, Action.AVOID_MACHINE)
+WAIT_FOR_SHADOWS = 60
 
 
 def why_not_reversible(entry: Entry) -> str | None:
@@ -30,6 +32,7 @@ def why_not_reversible(entry: Entry) -> str | None:
 class Undoer:
     def __init__(self, database: Database, pool: PoolClient, who: str) -> None:
         self._database, self._ledger, self._pool, self._who = database, Ledger(database), pool, who
+        self._patient_until = time.monotonic() + WAIT_FOR_SHADOWS
 
     def settle_earlier(self) -> None:
         """Finishes undos that were cut short."""
@@ -67,11 +70,12 @@ class Undoer:
             owner=done.owner,
             decided_at=time.time(),
             summary=f"{self._who} undid action {entry.id}.",
+            by_person=True,
             cause="undone",
             # An attribute cannot be deleted, but undefined reads the same.
             edits=tuple(Edit(edit.attribute, edit.old or "undefined", edit.value) for edit in reversed(done.edits)),
         )
-        ad = next(iter(self._pool.look_up(Question(jobs=(done.job,))).ads), None)
+        ad = self._read(done.job, after_its_shadow=done.action is Action.HOLD)
         if ad is None or ad.global_id != done.guard.global_id or ad.status not in IN_QUEUE:
             return order, Verdict(Result.REFUSED, "the job has left the queue")
         if done.action is Action.HOLD:
@@ -79,10 +83,20 @@ class Undoer:
                 global_id=ad.global_id, statuses=(ad.status,), holds=ad.holds, entered_status=ad.entered_status
             )
             refusal = None if _is_under(done, ad) else Verdict(Result.REFUSED, "the job is no longer under that hold")
+            if ad.slot and not refusal:
+                refusal = Verdict(Result.FAILED, "the job's last run is still ending; try again in a minute")
             return replace(order, guard=guard), refusal
         order = replace(order, guard=Guard(global_id=ad.global_id, statuses=IN_QUEUE, holds=ad.holds))
         prepared = self._pool.prepare(order)
         return (order, Verdict(Result.REFUSED, prepared.detail)) if isinstance(prepared, Verdict) else (prepared, None)
+
+    def _read(self, job: JobId, after_its_shadow: bool) -> JobAd | None:
+        """A schedd can overlook a job that is released before its old shadow has exited."""
+        while True:
+            ad = next(iter(self._pool.look_up(Question(jobs=(job,))).ads), None)
+            if not (after_its_shadow and ad and ad.hold and ad.slot) or time.monotonic() > self._patient_until:
+                return ad
+            time.sleep(0.5)
 
 
 def _is_under(hold: Order, ad: JobAd) -> bool:

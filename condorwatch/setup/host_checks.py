@@ -4,6 +4,7 @@ import errno
 import http.client
 import json
 import os
+import pwd
 import shlex
 import socket
 import stat
@@ -13,7 +14,8 @@ from pathlib import Path
 
 from condorwatch.config.units import parse_address
 from condorwatch.setup.checks import Check, failed, passed, warned
-from condorwatch.store.database import Database, NoState, StateError
+from condorwatch.setup.layout import ACCOUNT
+from condorwatch.store.database import FILE_NAME, SYSTEM_DIR, Database, NoState, StateError
 
 HEALTH_DEADLINE = 10
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -22,7 +24,12 @@ _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 def check_state(folder: Path, account: str) -> Check:
     quoted = shlex.quote(str(folder))
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+    can_write = nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+    owner = _other_owner(folder) or (ACCOUNT if folder == SYSTEM_DIR and not can_write else None)
+    if owner and account != ACCOUNT and os.getuid() != 0:
+        cure = "to check the service, run `sudo condorwatch doctor`; for a daemon of your own, add --state-dir"
+        return failed("state", f"{folder} is for the daemon of {owner}, and not for this account", cure)
+    if not can_write:
         cure = f"as root, run `install -d -m 755 -o {account} {quoted}`"
         return failed("state", f"this account cannot write in {folder}", cure)
     if nearest != folder:
@@ -43,6 +50,15 @@ def check_state(folder: Path, account: str) -> Check:
         detail = f"users cannot read {folder}, so their `status` and `history` fail"
         return warned("state", detail, f"run `chmod 755 {quoted}`")
     return passed("state", f"{folder} is writable by this account and readable by all")
+
+
+def _other_owner(folder: Path) -> str | None:
+    """Whoever has a state folder can steer a daemon that acts on everyone's jobs, so none is ever given away."""
+    with suppress(OSError, KeyError):
+        status = folder.stat()
+        if status.st_uid != os.getuid() and (status.st_uid != 0 or os.path.exists(folder / FILE_NAME)):
+            return pwd.getpwuid(status.st_uid).pw_name
+    return None
 
 
 def _is_ours_but_read_only(path: Path) -> bool:

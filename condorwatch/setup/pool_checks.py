@@ -12,6 +12,7 @@ from condorwatch.config.tables import AUTO, OFF, Config, Source
 from condorwatch.core.words import counted, size
 from condorwatch.setup.checks import Check, failed, passed, warned
 from condorwatch.setup.inspector import Ask
+from condorwatch.setup.layout import ACCOUNT
 from condorwatch.setup.thresholds import JOB_UPDATES, SLOT_UPDATES, check_thresholds
 from condorwatch.worker import Problem, WorkerFailed
 
@@ -20,6 +21,11 @@ SMALLEST_EVENT_LOG = 10_000_000
 EVENT_LOG_SETTINGS = ("EVENT_LOG", "EVENT_LOG_MAX_SIZE")
 RECONFIGURE = "to HTCondor's configuration and run `condor_reconfig -schedd`"
 EVENT_LOG_CURE = f"add `EVENT_LOG = $(LOG)/EventLog` and `EVENT_LOG_MAX_SIZE = 100000000` {RECONFIGURE}"
+FOR_A_SERVICE_ONLY = "a person's account needs no such right. Only if this one is to run the daemon for everyone, "
+OWN_EVENT_LOG_CURE = (
+    'for each further schedd X in DAEMON_LIST, add `X_ENVIRONMENT = "_CONDOR_EVENT_LOG=$(LOG)/EventLog.X"` '
+    "to HTCondor's configuration and restart that schedd"
+)
 
 
 def token_command(identity: str) -> list[str]:
@@ -111,7 +117,8 @@ class PoolChecks:
                 lacks["has no user record"] = f"as root, run `{shlex.join([sys.executable, '-c', code])}`"
         if lacks:
             detail = f"it cannot act on others' jobs: {self._identity} {' and '.join(lacks)}"
-            return failed("rights", detail, "; then, ".join(lacks.values()))
+            cure = "; then, ".join(lacks.values())
+            return failed("rights", detail, cure if self._account == ACCOUNT else f"{FOR_A_SERVICE_ONLY}{cure}")
         if verdict is False:
             cure = "run `condor_reconfig -schedd`; if that does not help, its SchedLog says why"
             return failed("rights", f"the schedd does not treat {self._identity} as a queue super user", cure)
@@ -135,6 +142,9 @@ class PoolChecks:
         return check
 
     def _readable_log(self, path: str, correct_it: str) -> Check:
+        if os.path.realpath(path) in self._ask("shared_event_logs"):
+            detail = f"{path} is shared by several schedds, whose job ids clash, so it only prompts a look at the queue"
+            return warned("event_log", detail, OWN_EVENT_LOG_CURE)
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         except PermissionError:

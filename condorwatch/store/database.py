@@ -43,6 +43,10 @@ class NoState(StateError):
     """No daemon has run with this state folder."""
 
 
+class ReadOnly(StateError):
+    """This account may not change the state."""
+
+
 def default_state_dir() -> Path:
     """The service's folder where there is one, so that any user's `status` finds it."""
     if named := os.environ.get("STATE_DIRECTORY"):
@@ -66,7 +70,7 @@ def lock_for_daemon(folder: Path) -> IO[str]:
             holder = lock.read().strip() or "unknown"
         raise StateError(
             f"another condorwatch (process {holder}) is already running with the state in {folder}; "
-            "stop it, or name another folder with --state-dir"
+            "stop it first, or try other rules beside it with --dry-run and another --state-dir"
         ) from None
     with suppress(OSError):
         os.ftruncate(lock.fileno(), 0)
@@ -88,7 +92,7 @@ class Database:
                 f"there is no state in {folder}; start `condorwatch run`, or name its folder with --state-dir"
             )
         if exists and (write or create) and not os.access(self.path, os.W_OK):
-            raise StateError(f"only the admin can change {self.path}; run this as root or as the service's account")
+            raise ReadOnly(f"only the admin can change {self.path}; run this as root or as the service's account")
         with self.explained():
             # The file is looked at read-only first, so that one which must be kept is never written to.
             version = self._inspect(thoroughly=create) if exists else 0

@@ -67,6 +67,11 @@ class Ledger:
     def unsettled(self) -> list[Entry]:
         return self._select("result = 'unknown'")
 
+    def undos_after(self, number: int) -> list[Entry]:
+        return self._select(
+            "id IN (SELECT id FROM actions INDEXED BY actions_undoing WHERE undoes IS NOT NULL AND id > ?)", number
+        )
+
     def spent_since(self, time: float) -> list[Entry]:
         return self._select("time >= ? AND result IN ('done', 'would', 'unknown') AND undoes IS NULL", time)
 

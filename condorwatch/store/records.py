@@ -14,6 +14,7 @@ from condorwatch.core.events import JobId
 from condorwatch.core.findings import Finding
 from condorwatch.core.history import Cluster, JobHistory
 from condorwatch.core.state import Case, Memory, State, Subject
+from condorwatch.store.boot import ClockSetting
 from condorwatch.store.database import Database
 
 _HISTORY = TypeAdapter(JobHistory)
@@ -92,6 +93,12 @@ class Records:
                 execute("DELETE FROM records WHERE kind = ? AND key = ?", (kind, key))
             else:
                 execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (kind, key, value))
+
+    def save_clock(self, key: str, setting: ClockSetting) -> None:
+        self._put("clock", [(key, json.dumps(setting))])
+
+    def clock(self, key: str) -> ClockSetting | None:
+        return next((ClockSetting(*json.loads(value)) for name, value in self._of_kind("clock") if name == key), None)
 
     def save_daemon_status(self, status: Mapping[str, Any]) -> None:
         self._put("daemon", [("", json.dumps(status))])

@@ -24,7 +24,7 @@ def evicted_under(*steps, **settings):
 
 
 def reload(story, *steps):
-    story.engine.set_policy(policy(rules(*steps), **ENFORCING))
+    story.engine.set_policy(policy(rules(*steps), **ENFORCING), story.now)
     return story.queue(story.ad())
 
 

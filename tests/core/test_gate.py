@@ -212,7 +212,7 @@ def test_no_input_takes_the_gate_past_a_budget_or_onto_an_exempt_job(happenings,
         elif what == "answer":
             story.verdict = Verdict(detail)
         elif what == "reload":
-            story.engine.set_policy(story.engine.policy)
+            story.engine.set_policy(story.engine.policy, story.now)
         else:
             for number in detail:
                 getattr(story, what)(f"{number + 1}.0")

@@ -49,7 +49,7 @@ def test_kill_9_at_any_point_loses_no_event_and_repeats_no_action(start_pool, wa
 
 def test_actions_that_a_kill_cut_short_are_settled_or_completed_at_the_next_start(start_pool, watch):
     pool = start_pool()
-    watcher = watch(pool, "", started=False)
+    watcher = watch(pool, 'mode = "enforce"', started=False)
     nudged, half_edited, unedited, held, unheld = jobs = pool.submit("requirements = false\n+A = 1\n+B = 1", queue="5")
     edits = (Edit("A", "2", "1"), Edit("B", "2", "1"))
     actions = [(Action.NUDGE, ()), (Action.REPAIR, edits), (Action.REPAIR, edits), (Action.HOLD, ()), (Action.HOLD, ())]
@@ -61,6 +61,12 @@ def test_actions_that_a_kill_cut_short_are_settled_or_completed_at_the_next_star
     pool.run("condor_hold", nudged, "-subcode", "19600", "-reason", "condorwatch: never_negotiated: x")
     pool.run("condor_hold", held, "-subcode", "19604", "-reason", "condorwatch: never_negotiated: x")
     pool.run("condor_qedit", half_edited, "A", "2")
+
+    dry = watch(pool, 'mode = "enforce"', "--dry-run", "--state-dir", str(watcher.state_dir))
+    wait_for(lambda: len(watcher.actions(result="unknown")) == 2, "what a query alone can settle", every=1)
+    dry.wait_sweeps()
+    dry.stop()
+    assert (pool.status(nudged), expression(pool, half_edited, "B")) == (5, "1")
 
     watcher.start()
 

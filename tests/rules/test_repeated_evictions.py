@@ -49,6 +49,7 @@ def test_a_job_that_checkpoints_is_left_alone():
     assert not story.raised
 
 
+OURS = f"condorwatch: {RULE}: "
 INTERRUPTIONS = {
     "eviction": lambda story: story.evict(),
     "failed reconnect": lambda story: story.event(Kind.DISCONNECTED).event(Kind.RECONNECT_FAILED),
@@ -56,7 +57,7 @@ INTERRUPTIONS = {
     "second start": lambda story: story.execute(),
     "eviction, and a hold much later": lambda story: story.evict().wait("1m").hold().wait("1m").release(),
     "exception and its evict event": lambda story: story.event(Kind.SHADOW_EXCEPTION).evict(),
-    "eviction, and our prompt hold": lambda story: story.evict().hold(reason=f"condorwatch: {RULE}: ").release(),
+    "eviction, and our prompt hold": lambda story: story.evict().hold(reason=OURS).release(reason=OURS),
 }
 LOOKALIKES = {
     "hold": lambda story: story.evict().wait("1s").hold().wait("1m").release(),

@@ -25,7 +25,7 @@ def watch(story, minutes, cpu=lambda age: 0, output=lambda age: STILL, **fields)
             {"cpu_seconds": cpu(age), "cpu_sample_age": age} if age >= 900 else {"cpu_seconds": 0, "cpu_sample_age": 55}
         )
         story.queue(story.ad(status=Status.RUNNING, executing_since=started, output=output(age), **sample | fields))
-        if ("1.0", "hold", "done") in story.did() and not story.engine.state.cases[1, 0][RULE].forgiven_at:
+        if ("1.0", "hold", "done") in story.did() and not story.engine.state.histories[1, 0].overruled_at:
             break
     return story
 

@@ -88,8 +88,8 @@ def test_any_split_into_appends_rotations_and_restarts_gives_what_replay_gives(h
     clocks = {name: lambda: now[0] for name in ("time", "monotonic")}
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
-        for module in ("cycle", "clock", "actor", "journal"):
-            stack.enter_context(mock.patch(f"condorwatch.service.{module}.time", mock.Mock(**clocks)))
+        for module in ("service.cycle", "store.boot", "service.actor", "service.journal"):
+            stack.enter_context(mock.patch(f"condorwatch.{module}.time", mock.Mock(**clocks)))
         log, whole = folder / "EventLog", ""
         log.touch()
         daemon = Daemon(folder)

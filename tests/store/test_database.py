@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def test_format_1_opens_whole(state, cli):
         before = {(kind, key): json.loads(value) for kind, key, value in raw.execute("SELECT * FROM records")}
     with closing(Database(state, create=True)) as database:
         records = Records(database)
-        loaded = Engine(Policy(), records.load_state(), live=True).state
+        loaded = Engine(Policy(), records.load_state(), live=True, now=time.time()).state
         assert records.cursors()
         assert Pauses(database).current(0).reason == "maintenance"
     histories = {key: value for (kind, key), value in before.items() if kind == "history"}
@@ -93,7 +94,7 @@ def test_retention_drops_old_entries_then_those_that_changed_nothing_and_never_a
     results = [Result.UNKNOWN, Result.DONE, Result.DONE, Result.WOULD, Result.WITHHELD, Result.DONE]
     with closing(Database(tmp_path, create=True)) as database, database.transaction():
         ledger = Ledger(database)
-        for time, result in enumerate(results):
-            ledger.add(time, Order(rule="r", action=Action.HOLD, job=JobId(1, 0), summary=""), Verdict(result))
+        for second, result in enumerate(results):
+            ledger.add(second, Order(rule="r", action=Action.HOLD, job=JobId(1, 0), summary=""), Verdict(result))
         ledger.drop_old(before=2, keep=4)
         assert [entry.time for entry in ledger.entries()] == [0, 2, 4, 5]

@@ -57,7 +57,7 @@ class Gatherer:
             if not is_found:
                 return self._from_state_alone(stored, config, zone, trouble)
             dossier: Dossier = worker.call("dossier", Interest.of(config.policy), deadline=CALL_DEADLINE)
-            worker.send("match", deadline=SWEEP_DEADLINE)
+            worker.send("match", options.state_dir_of(state_dir), deadline=SWEEP_DEADLINE)
             ad = dossier.ad
             policy = config.policy.for_job(ad.owner, ad)
             account = Account(job=self._job, now=ad.observed_at, policy=policy, zone=zone, owner=ad.owner)

@@ -29,7 +29,8 @@ def settings_of(policy: JobPolicy) -> list[Setting]:
         for name in (field.name for field in fields(settings)):
             key = f"{rule}.{key_of(name)}"
             origin = policy.origins.get(f"{rule}.{name}") or policy.origins.get(key, DEFAULT)
-            found.append(Setting(key, _written(getattr(settings, name), typing.get_args(hints[name])), origin))
+            value = policy.modes[rule].value if name == "mode" else getattr(settings, name)
+            found.append(Setting(key, _written(value, typing.get_args(hints[name])), origin))
     return found
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from condorwatch.core.blame import parent_slot, places_to_avoid
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
-from condorwatch.core.history import Run
+from condorwatch.core.history import JobHistory, Run
 from condorwatch.core.holds import quoted
 from condorwatch.core.placements import Family, has_failed
 from condorwatch.core.queue import Status
@@ -188,6 +188,8 @@ def _places(holes: list[_Hole]) -> tuple[tuple[str, ...], ...]:
 def _affected(pool: PoolView, victims: set[JobId], places: tuple[str, ...], settings: Settings) -> Iterator[JobId]:
     """The jobs that failed there and have no better place yet, and their next siblings, which are only steered."""
     histories = pool.state.histories
+    # Another job may have a victim's id by now.
+    victims = {job for job in victims if job not in histories or _has_failed_before(histories[job])}
     for job in victims & histories.keys():
         run = histories[job].running
         is_back = run is not None and (run.machine in places or parent_slot(run.slot or "") in places)
@@ -199,6 +201,10 @@ def _affected(pool: PoolView, victims: set[JobId], places: tuple[str, ...], sett
         clusters = {job.cluster for job in victims}
         siblings = (job for job, one in histories.items() if job.cluster in clusters and one.status is Status.IDLE)
         yield from islice(siblings, NEXT_IN_LINE)
+
+
+def _has_failed_before(history: JobHistory) -> bool:
+    return any(has_failed(run) and not run.excused for run in (*history.failed_starts, *history.runs))
 
 
 def _together(found: list[Sighting]) -> list[Sighting]:

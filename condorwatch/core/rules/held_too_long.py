@@ -17,6 +17,7 @@ class Settings(RuleSettings):
     held_for: Interval = DAY
     codes: tuple[Annotated[int, Bounds(1)], ...] = ()  # only holds with these codes; none means all
     deliberate_holds: bool = False
+    max_age: Interval | None = None  # old holds are what it is for
 
 
 def check(job: JobView, settings: Settings) -> Sighting | None:

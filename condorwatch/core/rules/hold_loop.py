@@ -27,7 +27,7 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
     alike = [
         hold
         for hold in every
-        if job.counts(hold.time) and not job.waited(hold.time, settings.window) and _reason(hold) == reason
+        if not (hold.excused or job.waited(hold.time, settings.window)) and _reason(hold) == reason
     ]
     if len(alike) < settings.count:
         return None

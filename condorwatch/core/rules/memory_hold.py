@@ -1,7 +1,6 @@
 """A job is held for using more memory than it asked for."""
 
 import math
-import re
 from dataclasses import dataclass
 
 from condorwatch.core import holds
@@ -13,8 +12,9 @@ from condorwatch.core.settings import GIB, Action, Factor, RuleSettings, Size, S
 from condorwatch.core.view import JobView
 from condorwatch.core.words import size
 
-# Some sites also hold jobs for using too little memory, and a quoted policy need not have fired for memory.
-_SAYS_TOO_MUCH = re.compile(r"exceed|gone over|too much|more memory than|out.of.memory|OOM.kill", re.IGNORECASE)
+# The job is killed a moment after its last sample, or by a policy that rounds that sample up.
+AT_THE_LIMIT = 0.9
+_UNPROVED = ", perhaps", "nothing shows that it reached its limit, so it is left as it is"
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,25 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
     rounded = (job.ad and job.ad.memory_mb) or 0
     wanted = max(math.ceil(sizes.too_little * settings.factor), sizes.too_little + 1, rounded)
     new_request = min(wanted, most, most if largest is None else largest)
-    obstacle = _obstacle(hold, sizes, new_request, largest, settings)
+    is_proved = _reached_limit(hold, sizes)
+    obstacle = _obstacle(hold, sizes, new_request, largest, settings) if is_proved else _UNPROVED
+    # An owner's expression that makes half of the step up, or more, is trusted with the rest.
+    own = (job.ad and job.ad.next_request_mb) or 0
+    suffices = (wanted + sizes.too_little) / 2 <= own <= (own if largest is None else largest)
+    release_repairs = is_proved and suffices and not _is_the_sites(hold, settings)
+    if release_repairs:
+        obstacle = (
+            ", and its request has grown",
+            f"its own RequestMemory now gives {_mb(own)}, so it only needs releasing",
+        )
 
     allowed = f" at a limit of {_mb(sizes.limit)}" if sizes.limit else ""
     used = f", having used {_mb(sizes.peak)}" if sizes.peak else ""
     cause, ending = obstacle or ("", f"it should request {_mb(new_request)}")
     return Sighting(
-        summary=f"Held for memory{allowed}{used}; {ending}.",
+        summary=f"Held {'for memory' if is_proved else 'with a mention of memory'}{allowed}{used}; {ending}.",
         cause=f"held for memory{cause}",
-        confirmed=_used_too_much(hold, sizes),
+        confirmed=is_proved,
         machine=job.history.runs[-1].machine if job.history.runs else None,
         evidence_at=hold.time,
         evidence=holds.hold_evidence(hold)
@@ -72,6 +82,7 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
             "largest_slot_mb": largest,
         },
         repair=() if obstacle else (Edit("RequestMemory", str(new_request)),),
+        release_repairs=release_repairs,
     )
 
 
@@ -82,22 +93,27 @@ def _sizes(job: JobView, hold: Hold) -> _Sizes:
     # MemoryUsage in the queue is rounded up by as much as a quarter, so the resident size is preferred.
     resident_kb = max(history.peak_rss_kb or 0, (ad and ad.rss_kb) or 0)
     measured = math.ceil(resident_kb / 1024) or history.peak_memory_mb or (ad and ad.memory_mb)
-    return _Sizes(request, limit or request or history.request_memory_mb, max(used or 0, measured or 0) or None)
+    # An expression may give more by now than the run had, and a slot may be larger than was asked for.
+    had = min(filter(None, (request, ad.slot_memory_mb if ad else None)), default=None)
+    return _Sizes(request, limit or had or history.request_memory_mb, max(used or 0, measured or 0) or None)
 
 
-def _used_too_much(hold: Hold, sizes: _Sizes) -> bool:
-    """A job can outgrow its limit between two samples, so a low peak does not overrule a clear reason."""
-    reason = hold.reason or ""
-    if hold.code == holds.OUT_OF_RESOURCES or (_SAYS_TOO_MUCH.search(reason) and "evaluated to" not in reason):
+def _reached_limit(hold: Hold, sizes: _Sizes) -> bool:
+    """The kernel's kill is evidence, though the job outgrew its limit between two samples. A site's words are none."""
+    if hold.code == holds.OUT_OF_RESOURCES:
         return True
-    return bool(sizes.peak and sizes.limit and sizes.peak >= sizes.limit)
+    return bool(sizes.peak and sizes.limit and sizes.peak >= AT_THE_LIMIT * sizes.limit)
+
+
+def _is_the_sites(hold: Hold, settings: Settings) -> bool:
+    return hold.code == holds.SYSTEM_POLICY and not settings.system_holds
 
 
 def _obstacle(
     hold: Hold, sizes: _Sizes, new_request: int, largest: int | None, settings: Settings
 ) -> tuple[str, str] | None:
     """Why the job is not resized: the end of the finding's cause, and of its summary."""
-    if hold.code == holds.SYSTEM_POLICY and not settings.system_holds:
+    if _is_the_sites(hold, settings):
         return " by the site's policy", "the site's own policy holds it, so it is not resized"
     if not sizes.too_little:
         return ", with no size known", "neither its request nor its use is known, so it cannot be resized"

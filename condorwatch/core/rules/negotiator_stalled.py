@@ -14,6 +14,7 @@ from condorwatch.core.words import counted, duration, iso_time
 
 CYCLE_FOLLOWS_WITHIN = MINUTE
 ASKER = never_negotiated.RULE.name
+NO_NUDGES = Cover(ASKER, action=Action.NUDGE)
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def check(view: PoolView, settings: Settings) -> list[Sighting]:
             "last_negotiation": pool.last_negotiation and iso_time(pool.last_negotiation),
         },
         # A reschedule can be lost on its way, so a negotiator that answers is owed one round of nudges.
-        covers=Cover(ASKER, action=Action.NUDGE) if any(case.touched_job or not answers for case in in_vain) else None,
+        covers=NO_NUDGES if any(case.touched_job or not answers for case in in_vain) else None,
     )
     return [sighting]
 
@@ -90,6 +91,7 @@ RULE = PoolRule(
     name="negotiator_stalled",
     settings=Settings,
     check=check,
+    may_cover=NO_NUDGES,
     statuses=(Status.IDLE,),
     needs=lambda settings: Needs(idle_for=settings.idle_for),
     needs_queue=True,

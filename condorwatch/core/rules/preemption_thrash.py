@@ -15,6 +15,7 @@ from condorwatch.core.state import Attempt, State
 from condorwatch.core.view import PoolView
 from condorwatch.core.words import counted, duration, iso_time, listed
 
+COVERED = "repeated_evictions"
 SEVERAL_JOBS = 3
 ONE_WAVE = 5.0
 SAMPLE = 200  # who preempts whom, and where, is read from the latest so many
@@ -34,7 +35,7 @@ def check(pool: PoolView, settings: Settings) -> list[Sighting]:
     if sum(run.cause == PREEMPTED for _, run in evicted) < settings.count:
         return []
     # A victim whose cause is still open must not be acted on in the meantime.
-    cover = Cover("repeated_evictions", frozenset(job for job, run in evicted if run.cause in (None, PREEMPTED)))
+    cover = Cover(COVERED, frozenset(job for job, run in evicted if run.cause in (None, PREEMPTED)))
     if standing := _still_standing(pool, settings, cover):
         return [standing]
     lost = _thrashing(evicted, settings.short_run)
@@ -147,6 +148,7 @@ RULE: PoolRule = PoolRule(
     name="preemption_thrash",
     settings=Settings,
     check=check,
+    may_cover=Cover(COVERED),
     subcode=19606,
     advice="Nothing is wrong with the jobs; the pool's admin must change its preemption policy.",
 )

@@ -1,20 +1,22 @@
 """No slot could take the job, even if it were empty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from condorwatch.core.findings import Sighting
 from condorwatch.core.queue import Status
 from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import HARMLESS, HOUR, MINUTE, Interval, RuleSettings
+from condorwatch.core.settings import DAY, HOUR, MINUTE, Duration, Interval, RuleSettings
 from condorwatch.core.view import JobView
 
 # A restarted collector lists only some of the slots until every startd has reported, which they do every 5 minutes.
 COLLECTOR_REFILLS = 10 * MINUTE
+SUBCODE = 19605
 
 
 @dataclass(frozen=True)
 class Settings(RuleSettings):
     idle_for: Interval = HOUR
+    remember_machines: Duration = field(default=7 * DAY, repr=False)
 
 
 def check(job: JobView, settings: Settings) -> Sighting | None:
@@ -25,10 +27,13 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
         return None
     match = waiting.match
     side, clause = match.evidence.get("side"), match.evidence.get("clause")
+    cause = f"no slot passes the {side}'s {clause}" if clause else "no slot can run it"
     return Sighting(
         summary=match.why_not or "No slot can run the job.",
-        cause=f"no slot passes the {side}'s {clause}" if clause else "no slot can run it",
-        confirmed=not match.slots_come_and_go and _is_sure_enough(job, settings),
+        cause="waits for an absent machine" if match.away_since else cause,
+        # One clause, such as the test of RequestMemory, refuses many jobs for reasons of their own.
+        circumstance="" if side == "slot" else str(match.evidence.get("values") or ad.job.cluster),
+        confirmed=not (match.slots_come_and_go or match.away_since) and _is_sure_enough(job, settings),
         stands_for=1 + waiting.unlisted,
         evidence_at=ad.entered_status,
         evidence={"slots": match.slots, **match.evidence},
@@ -37,11 +42,21 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
 
 def _is_sure_enough(job: JobView, settings: Settings) -> bool:
     """One look at the slots is enough for a report. To touch the job, a later one must agree."""
-    if all(step.action in HARMLESS for step in settings.steps):
+    if not settings.touches_jobs:
         return True
     if not (job.case and job.case.opened_at and job.pool):
         return False
     return job.pool.observed_at - job.state.steady(job.case.opened_at) >= min(settings.idle_for, COLLECTOR_REFILLS)
+
+
+def is_cured(job: JobView) -> bool | None:
+    match = job.ad.match if job.ad else None
+    return None if match is None or match.away_since else match.fitting > 0
+
+
+def needs(settings: Settings) -> Needs:
+    held = f"JobStatus == 5 && HoldReasonSubCode == {SUBCODE}"
+    return Needs(held, match=True, idle_for=settings.idle_for, remember_machines=settings.remember_machines)
 
 
 RULE = JobRule(
@@ -49,8 +64,9 @@ RULE = JobRule(
     settings=Settings,
     check=check,
     statuses=(Status.IDLE,),
-    needs=lambda settings: Needs(idle_for=settings.idle_for),
+    is_cured=is_cured,
+    needs=needs,
     needs_queue=True,
-    subcode=19605,
+    subcode=SUBCODE,
     advice="Change the job with condor_qedit, or submit it again; `condorwatch explain` suggests how.",
 )

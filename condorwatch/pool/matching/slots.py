@@ -29,14 +29,26 @@ class Slots:
         """A dynamic slot is part of its parent, and is not counted."""
         return len(self._table)
 
+    @property
+    def names(self) -> list[str]:
+        return self._table.names
+
+    def counts(self, job: ClassAd) -> Match:
+        """Without the reasons. There must be slots."""
+        return self._matches[self._counted(self.fit(job))]
+
+    def _counted(self, fit: Fit) -> Hashable:
+        likeness = self._known_likeness(fit) or self._likeness(fit)
+        if likeness not in self._matches:
+            self._matches[likeness] = _counts(fit)
+        return likeness
+
     def judge(self, job: ClassAd, real_image_kb: int | None = None) -> Match | None:
         """`real_image_kb` is the job's peak resident size. None when there are no slots."""
         if not self._table:
             return None
         fit = self.fit(job)
-        likeness = self._known_likeness(fit) or self._likeness(fit)
-        if likeness not in self._matches:
-            self._matches[likeness] = _counts(fit)
+        likeness = self._counted(fit)
         match = self._matches[likeness]
         if match.fitting:
             return match

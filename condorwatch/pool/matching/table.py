@@ -12,12 +12,12 @@ from condorwatch.pool.matching.expressions import mentions, substitute
 from condorwatch.pool.matching.slotsets import SlotSet, members, union
 
 _SAMPLE = 100
-_PILOT_MARKS = ("glidein_site", "glidein_toretire", "is_glidein", "annexname")
+PILOT_MARKS = ("glidein_site", "glidein_toretire", "is_glidein", "annexname")
 STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 # What is read here whatever the job; a projection must include all of it.
 OWN_NEEDS = (
     *("name", "requirements", "start", "withinresourcelimits", "machineresources", "partitionableslot", "dynamicslot"),
-    *("state", "draining", "offline", "absent", *_PILOT_MARKS),
+    *("state", "draining", "offline", "absent", *PILOT_MARKS),
 )
 
 
@@ -142,7 +142,7 @@ class SlotTable:
     @cached_property
     def come_and_go(self) -> bool:
         orphans = self.now("dynamicslot").where("true")  # their parents are missing, so the picture is incomplete
-        pilots = union(self.now(name).defined & ~self.now(name).where("false") for name in _PILOT_MARKS)
+        pilots = union(self.now(name).defined & ~self.now(name).where("false") for name in PILOT_MARKS)
         return bool(self.offline | orphans | pilots)
 
     def largest(self, resource: str, among: SlotSet) -> int | None:

@@ -1,0 +1,113 @@
+"""Which holds are ours to end, and when."""
+
+import pytest
+
+from condorwatch.core.matching import Match
+from condorwatch.core.policy import Override
+from condorwatch.core.queue import Waiting
+from condorwatch.core.settings import Action, Budget, Mode, Safety, Step
+from tests.world import World, flagged, site
+
+RULE = "memory_hold"
+REPAIRED = [(RULE, "repair")]
+CGROUP = "Job has gone over cgroup memory limit of 2048 megabytes. Peak usage: 2040 megabytes."
+
+
+def hold_for_memory(world, code=34, reason=CGROUP, **facts):
+    world.add(**{"request_memory_mb": 2048, "match": Match(4, 4, largest_memory_mb=8192)} | facts)
+    return world.start().wait("1m").put_on_hold(code=code, reason=reason)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        site({RULE: {}}, mode=Mode.OBSERVE),
+        site({RULE: {}}, dry_run=True),
+        site({RULE: {"enabled": False}}),
+        site({RULE: {"steps": (Step(Action.REPORT),)}}),
+        site({RULE: {}}, safety=Safety(allow=())),
+        site({RULE: {}}, overrides=(Override(name="x", owners=("alice",), exempt=True),)),
+    ],
+)
+def test_a_hold_from_before_the_rule_could_act_is_left_alone_unless_the_admin_asks(before):
+    world = hold_for_memory(World(before)).run("1m").reload(site({RULE: {}})).run("1m")
+    assert (world.done(), world.withheld()[-1], len(world.open(RULE))) == ([], "old_hold", 1)
+    assert world.reload(site({RULE: {"old_holds": True}})).run("1m").done() == REPAIRED
+
+
+@pytest.mark.parametrize(("down_for", "done"), [("23h", REPAIRED), ("25h", [])])
+def test_a_hold_that_came_while_the_daemon_was_down_is_ended_up_to_max_age(down_for, done):
+    world = hold_for_memory(World(site({RULE: {}})))
+    world.now += world.seconds(down_for)
+    assert world.restart().run("1m").done() == done
+
+
+def test_a_hold_that_waits_for_the_budget_outlasts_a_reload():
+    world = hold_for_memory(World(site({RULE: {}}, safety=Safety(budget=Budget(actions=0))))).run("1m")
+    exempt_bob = (Override(name="x", owners=("bob",), exempt=True),)
+    assert world.reload(site({RULE: {}}, overrides=exempt_bob)).run("1m").done() == REPAIRED
+
+
+@pytest.mark.parametrize(
+    ("reason", "rss_mb"),
+    [
+        ("Job exceeded the 72 hour run time limit of the high-memory nodes", 2),
+        ("Job exceeded the 72 hour run time limit of the high-memory nodes", 2040),
+        ("Wall time exceeded for a job with this much memory", 2040),
+        ("memory usage exceeded request_memory", 2),
+    ],
+)
+def test_a_word_gets_no_repair(reason, rss_mb):
+    world = hold_for_memory(World(site({RULE: {}})), 21, reason, rss_kb=rss_mb * 1024).run("1m")
+    assert not world.done()
+    assert not [finding for finding in world.raised if finding.confidence == "confirmed"]
+
+
+@pytest.mark.parametrize(("grown", "action"), [(3000, "release"), (2100, "repair")])
+def test_an_expression_that_gives_enough_is_only_released(grown, action):
+    facts = {"request_memory_mb": grown, "next_request_mb": grown, "slot_memory_mb": 2048, "rss_kb": 2100 * 1024}
+    world = hold_for_memory(World(site({RULE: {}})), 21, "memory usage exceeded request_memory", **facts).run("1m")
+    assert world.done() == [(RULE, action)]
+
+
+@pytest.mark.parametrize(
+    ("facts", "withheld"),
+    [({"most_releases": 1}, []), ({"most_releases": 0}, ["release_limit"]), ({"profile": "no-rerun"}, ["no_rerun"])],
+)
+def test_no_release_goes_past_the_sites_limit_or_the_owners_wish(facts, withheld):
+    world = hold_for_memory(World(site({RULE: {}})), **facts).run("1m")
+    assert (world.withheld(), world.done()) == (withheld, [] if withheld else REPAIRED)
+
+
+def test_a_release_waits_for_the_old_shadow():
+    world = hold_for_memory(World(site({RULE: {}}))).change("1.0", slot="slot1@node1").run("1m")
+    assert not world.done()
+    assert world.change("1.0", slot=None).wait("31s").done() == REPAIRED
+
+
+def test_a_persons_hold_protects_from_remove():
+    world = World(site(own={"mine": {"steps": (Step(Action.REMOVE),)}})).add(**flagged("mine")).put_on_hold().run("1m")
+    assert (world.done(), world.withheld()) == ([], ["deliberate_hold"])
+
+
+AWAY = Match(4, 0, why_not="The job waits for big1.", away_since=1.0)
+
+
+def wait_unmatched(world, match):
+    for _ in range(3):
+        world.wait("1h").sweep(waiting={"1.0": Waiting(match=match, considered_at=None)})
+    return world
+
+
+def test_a_job_that_waits_for_an_absent_machine_is_not_held():
+    world = wait_unmatched(World(site({"unmatchable": {"steps": (Step(Action.HOLD),)}})).add(), AWAY)
+    assert (world.done(), [finding.confidence for finding in world.open("unmatchable")]) == ([], ["suspected"])
+
+
+@pytest.mark.parametrize(
+    ("later", "last"), [(Match(4, 1), "release"), (AWAY, "hold"), (None, "hold"), (Match(4, 0), "remove")]
+)
+def test_an_unmatchable_jobs_hold_ends_when_it_can_match(later, last):
+    steps = (Step(Action.HOLD), Step(Action.REMOVE, after=86400))
+    world = wait_unmatched(World(site({"unmatchable": {"steps": steps}})).add(), Match(4, 0))
+    assert world.restart().change("1.0", match=later).run("2d").done()[-1] == ("unmatchable", last)

@@ -1,0 +1,75 @@
+"""Evidence counts only against the job that it is about."""
+
+import pytest
+
+from condorwatch.core.events import Kind
+from condorwatch.core.queue import Snapshot, Submission
+from condorwatch.core.settings import Action, Step
+from condorwatch.core.view import siblings_of
+from tests.world import World, site
+
+NEVER_RERUN = site({"repeated_evictions": {"count": 1, "steps": (Step(Action.HOLD),)}})
+ANOTHER_JOBS = {
+    "eviction": lambda world: world.evict(),
+    "eviction and rerun": lambda world: world.evict().wait("2s").execute(),
+    "start": lambda world: world.execute(),
+    "whole life": lambda world: world.submit().wait("2s").execute().wait("9s").evict(),
+}
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+@pytest.mark.parametrize("name", ANOTHER_JOBS)
+def test_another_job_with_the_same_id_gets_ours_no_hold_and_hides_none(name, is_running):
+    world = World(NEVER_RERUN).add()
+    if is_running:
+        world.start()
+    ANOTHER_JOBS[name](world.run("1m")).run("5m")
+    assert not world.done()
+    assert len(world.interrupt().done()) == 1
+
+
+@pytest.mark.parametrize("queue_first", [True, False])
+def test_what_was_logged_before_the_submit_time_is_not_this_jobs(queue_first):
+    world = World(NEVER_RERUN).add()
+    if queue_first:
+        world.sweep()
+    world.now -= 30
+    world.execute().evict()
+    world.now += 30
+    assert not world.run("1m").done()
+    assert len(world.interrupt().done()) == 1
+
+
+def test_a_log_that_several_schedds_write_only_prompts_a_look():
+    world = World(NEVER_RERUN)
+    world.engine.state.shared_sources = frozenset({0})
+    world.add().start().sweep().evict()
+    assert list(world.engine.state.rumoured) == [(1, 0)]
+    assert not world.engine.state.histories[1, 0].unsettled
+
+
+def finish_three(world, cluster=1):
+    for proc in range(3):
+        world.execute(f"{cluster}.{proc}").wait("4s").finish(f"{cluster}.{proc}")
+
+
+@pytest.mark.parametrize("logs", [True, False], ids=["its submit is logged", "or lost"])
+@pytest.mark.parametrize("owner", ["alice", "bob"])
+def test_a_cluster_does_not_inherit_the_siblings_of_one_that_had_its_number(owner, logs):
+    world = World(NEVER_RERUN).add("1.0", "1.1", "1.2").sweep()
+    finish_three(world)
+    assert siblings_of(world.engine.state, 1).succeeded == 3
+    world.ads, world.logs = {}, logs
+    world.wait("5s").add(owner=owner).sweep()
+    assert siblings_of(world.engine.state, 1).succeeded == 0
+
+
+@pytest.mark.parametrize(("programs", "siblings"), [(("a", "a"), 3), (("setup", "download"), 0), ((None, None), 0)])
+def test_a_batchs_clusters_are_siblings_only_if_they_run_one_program(programs, siblings):
+    world = World(NEVER_RERUN)
+    for cluster in (1, 2):
+        world.event(Kind.SUBMIT, f"{cluster}.0", batch="x.dag+7")
+    known = tuple(Submission(number, "alice", "x.dag+7", (), 1, one) for number, one in enumerate(programs, 1))
+    world.engine.observe(Snapshot(observed_at=world.now, submissions=known))
+    finish_three(world)
+    assert siblings_of(world.engine.state, 2).succeeded == siblings
