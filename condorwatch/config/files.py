@@ -1,6 +1,5 @@
 """Finds the configuration's files, and reads each as people really save it."""
 
-import codecs
 import os
 import re
 import stat
@@ -8,11 +7,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import webencodings
+
 from condorwatch.config.mistakes import ConfigError, Mistake
 
 DEFAULT_FILE = Path("/etc/condorwatch/condorwatch.toml")
 MAX_BYTES = 1 << 20
-_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def config_files(named: Path | None) -> list[Path]:
@@ -29,7 +30,7 @@ def config_files(named: Path | None) -> list[Path]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = _decode(_read(path)).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0")
+    text = _LINE_END.sub("\n", _decode(path, _read(path))).rstrip("\x1a\0")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -51,12 +52,17 @@ def _read(path: Path) -> bytes:
     return data
 
 
-def _decode(data: bytes) -> str:
-    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), "utf-8")
+def _decode(path: Path, data: bytes) -> str:
+    """Strictly, since a guess could change a name in an exemption, which would then match nobody."""
     try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+        return webencodings.decode(data, "utf-8", errors="strict")[0]
+    except UnicodeDecodeError as error:
+        lines = _LINE_END.split(error.object[: error.start].decode(error.encoding))
+        raise _unreadable(
+            path,
+            f"not valid {error.encoding.upper()} at line {len(lines)}, column {len(lines[-1]) + 1} "
+            f"(byte 0x{error.object[error.start]:02X}); retype that character, and save the file as UTF-8",
+        ) from None
 
 
 def _hint(text: str, error: str) -> str:

@@ -93,7 +93,7 @@ def test_an_admin_can_turn_the_submit_attributes_off(load):
     [
         SAMPLE.encode("utf-8-sig"),
         SAMPLE.encode("utf-16"),
-        SAMPLE.encode("cp1252"),
+        f"\ufeff{SAMPLE}".encode("utf-16-be"),
         SAMPLE.replace("\n", "\r\n").encode("utf-8-sig"),
         SAMPLE.replace("\n", "\r").encode(),
         SAMPLE.replace("\n", "  \n\n").strip().encode(),
@@ -101,6 +101,29 @@ def test_an_admin_can_turn_the_submit_attributes_off(load):
 )
 def test_a_file_as_people_save_it_gives_the_same_result(load, saved):
     assert load(saved).policy == load(SAMPLE).policy
+
+
+EXEMPTION = '[[overrides]]\nowners = ["jürgen"]\nexempt = true\n'
+
+
+@pytest.mark.parametrize(
+    ("saved", "words"),
+    [
+        (EXEMPTION.encode() + b"# caf\xe9\n", "UTF-8 at line 4, column 6 (byte 0xE9)"),
+        (EXEMPTION.encode("utf-8-sig") + b"\xe9", "UTF-8 at line 4, column 1 (byte 0xE9)"),
+        (EXEMPTION.replace("\n", "\r\n").encode("cp1252"), "UTF-8 at line 2, column 13 (byte 0xFC)"),
+        (EXEMPTION.replace("\n", "\r").encode("cp1252"), "UTF-8 at line 2, column 13 (byte 0xFC)"),
+        # One byte of this letter is that of a newline.
+        (f"# \u010a\n{EXEMPTION}".encode("utf-16")[:-1], "UTF-16-LE at line 4, column 14"),
+    ],
+)
+def test_a_byte_that_is_not_text_is_refused_with_its_place_and_the_cure(load, saved, words):
+    with pytest.raises(ConfigError) as refused:
+        load(saved)
+    (mistake,) = refused.value.mistakes
+    assert mistake.file.endswith("cw.toml")
+    assert words in mistake.message
+    assert "save the file as UTF-8" in mistake.message
 
 
 @pytest.mark.parametrize(
