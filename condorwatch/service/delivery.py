@@ -13,6 +13,8 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from pathlib import Path
 
+import webencodings
+
 from condorwatch.config.tables import Notify
 from condorwatch.config.units import parse_address
 from condorwatch.core.actions import Order, Result, Verdict
@@ -99,12 +101,40 @@ def _mail(settings: Notify, owner: str | None, subject: str, text: str) -> str:
     with smtplib.SMTP(
         *parse_address(settings.smtp), local_hostname=socket.gethostname(), timeout=settings.timeout
     ) as server:
-        if settings.starttls:
-            server.starttls(context=ssl.create_default_context())
+        if settings.starttls or settings.smtp_user:  # a password never travels in clear
+            _start_tls(server)
         if settings.smtp_user and settings.smtp_password_file:
-            server.login(settings.smtp_user, Path(settings.smtp_password_file).read_text().strip())
+            _log_in(server, settings.smtp_user, Path(settings.smtp_password_file))
         server.send_message(message)
     return f"mailed to {recipient}"
+
+
+def _start_tls(server: smtplib.SMTP) -> None:
+    try:
+        server.starttls(context=ssl.create_default_context())
+    except smtplib.SMTPNotSupportedError:
+        raise ValueError(
+            "the server does not offer STARTTLS, so nothing was sent. Set notify.smtp to one that does (often port "
+            "587), or remove notify.starttls and notify.smtp_user to send without encryption and without a login"
+        ) from None
+
+
+def _log_in(server: smtplib.SMTP, user: str, password_file: Path) -> None:
+    """The errors are worded here, since those of the codecs and the server can quote the password."""
+    password = webencodings.decode(password_file.read_bytes(), "utf-8")[0].strip()
+    if not (user + password).isascii():
+        raise ValueError(f"notify.smtp_user and the password in {password_file} must be ASCII; choose ones that are")
+    try:
+        server.login(user, password)
+    except smtplib.SMTPResponseException as error:
+        raise ValueError(
+            f"the server refused the login with code {error.smtp_code}. Check notify.smtp_user and {password_file}"
+        ) from None
+    except smtplib.SMTPException:
+        raise ValueError(
+            "the server did not complete a login. Check that it offers AUTH PLAIN, LOGIN or CRAM-MD5, "
+            "or remove notify.smtp_user"
+        ) from None
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):

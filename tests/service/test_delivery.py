@@ -1,4 +1,6 @@
+import re
 import ssl
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -23,7 +25,19 @@ class Recipients(list):
 
 
 def check_login(server, session, envelope, mechanism, login):
-    return AuthResult(success=(login.login, login.password) == (b"watch", b"sesame"), handled=False)
+    if (login.login, login.password) == (b"watch", b"sesame"):
+        return AuthResult(success=True)
+    return AuthResult(success=False, handled=False, message=f"535 {login.password.decode()} is not the password")
+
+
+@contextmanager
+def mail_server(handler, **options):
+    server = Controller(handler, hostname="127.0.0.1", port=free_port(), ready_timeout=60, **options)
+    server.start()
+    try:
+        yield f"127.0.0.1:{server.port}"
+    finally:
+        server.stop()
 
 
 @pytest.fixture
@@ -35,28 +49,51 @@ def strict_server(tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     (tmp_path / "password").write_text("sesame\n")
     demands = {"tls_context": context, "require_starttls": True, "authenticator": check_login, "auth_required": True}
-    server = Controller(recipients, hostname="127.0.0.1", port=free_port(), ready_timeout=60, **demands)
-    server.start()
     login = {"smtp_user": "watch", "smtp_password_file": str(tmp_path / "password")}
-    yield Notify(smtp=f"127.0.0.1:{server.port}", starttls=True, mail_domain="pool.test", **login), recipients
-    server.stop()
+    with mail_server(recipients, **demands) as address:
+        yield Notify(smtp=address, starttls=True, mail_domain="pool.test", **login), recipients
 
 
-def test_mail_goes_through_starttls_and_a_login(strict_server):
+@pytest.mark.parametrize("starttls", [True, False])
+def test_a_login_goes_through_starttls_whether_or_not_it_is_asked_for(strict_server, starttls):
     settings, recipients = strict_server
-    assert deliver(settings, "alice", [NOTICE], True).result is Result.DONE
+    assert deliver(replace(settings, starttls=starttls), "alice", [NOTICE], True).result is Result.DONE
     assert recipients == ["alice@pool.test"]
 
 
-@pytest.mark.parametrize(
-    ("fault", "told"), [("password", "535"), ("ca.pem", "CERTIFICATE_VERIFY_FAILED"), ("", "AUTH")]
-)
-def test_a_wrong_password_an_unknown_certificate_or_no_tls_fails_with_the_reason(strict_server, tmp_path, fault, told):
+@pytest.mark.parametrize("starttls", [True, False])
+def test_a_server_without_starttls_never_gets_the_password(tmp_path, starttls):
+    logins, recipients = [], Recipients()
+
+    def take_any_login(server, session, envelope, mechanism, login):
+        logins.append(login)
+        return AuthResult(success=True)
+
+    (tmp_path / "password").write_text("sesame")
+    login = {"smtp_user": "watch", "smtp_password_file": str(tmp_path / "password")}
+    with mail_server(recipients, authenticator=take_any_login, auth_require_tls=False) as address:
+        verdict = deliver(Notify(smtp=address, starttls=starttls, **login), "alice", [NOTICE], True)
+
+    assert (verdict.result, logins, recipients) == (Result.FAILED, [], [])
+    assert "does not offer STARTTLS" in verdict.detail
+    assert "Set notify.smtp" in verdict.detail
+
+
+def test_an_unknown_certificate_fails_with_the_reason(strict_server, tmp_path):
     settings, recipients = strict_server
-    if fault:
-        (tmp_path / fault).write_bytes(b"wrong" if fault == "password" else trustme.CA().cert_pem.bytes())
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    verdict = deliver(replace(settings, starttls=False), "alice", [NOTICE], True)
+    assert (verdict.result, recipients) == (Result.FAILED, [])
+    assert "CERTIFICATE_VERIFY_FAILED" in verdict.detail
 
-    verdict = deliver(replace(settings, starttls=bool(fault)), "alice", [NOTICE], True)
 
+@pytest.mark.parametrize(
+    ("password", "told"), [(b"hunter2", "535"), ("hünter2".encode(), "ASCII"), (b"h\xfcnter2", "ASCII")]
+)
+def test_a_password_that_fails_is_not_shown(strict_server, tmp_path, password, told):
+    settings, recipients = strict_server
+    (tmp_path / "password").write_bytes(password)
+    verdict = deliver(settings, "alice", [NOTICE], True)
     assert (verdict.result, recipients) == (Result.FAILED, [])
     assert told in verdict.detail
+    assert not re.search("nter2|ü|xfc", verdict.detail)
