@@ -18,11 +18,12 @@ import webencodings
 from condorwatch.config.tables import Notify
 from condorwatch.config.units import parse_address
 from condorwatch.core.actions import Order, Result, Verdict
-from condorwatch.core.grouping import grouped, some_of
+from condorwatch.core.grouping import grouped
 from condorwatch.core.settings import Action
-from condorwatch.core.words import counted, duration, printable
+from condorwatch.core.words import counted, duration
+from condorwatch.templating import render
 
-MAX_LINES = 50
+MAX_GROUPS = 50
 MAX_LISTED = 1000
 _WILL = {
     Action.NOTIFY: "write again",
@@ -36,17 +37,14 @@ _WILL = {
     Action.RESCHEDULE: "ask for a negotiation",
     Action.NUDGE: "hold and release the job to start a negotiation",
 }
-OPT_OUT = (
-    "To keep condorwatch's built-in rules away from a job, run `condor_qedit JOB CondorwatchIgnore true`, "
-    "or put `+CondorwatchIgnore = true` in its submit file. For a rule of the site's own, ask the admin."
-)
 
 
 def deliver(settings: Notify, owner: str | None, notices: Sequence[Order], may_opt_out: bool) -> Verdict:
     """Done once any channel has taken it, since a second try would repeat it there."""
     host = socket.gethostname()
     subject = f"condorwatch on {host}: {counted(len(notices), 'finding')} about {'your jobs' if owner else 'the pool'}"
-    text = _text(notices, OPT_OUT if may_opt_out else "To opt out, ask the admin of this access point.")
+    paragraphs = _paragraphs(notices, may_opt_out)
+    text = "\n\n".join(textwrap.fill(paragraph, 76, break_on_hyphens=False) for paragraph in paragraphs)
     reached, failed = [], []
     channels = {
         "mail": settings.smtp and (lambda: _mail(settings, owner, subject, text)),
@@ -70,19 +68,9 @@ def _next(order: Order) -> str:
     return f"{unless}, condorwatch {will} {_WILL[order.next_action]} {when}."
 
 
-def _text(notices: Sequence[Order], opt_out: str) -> str:
-    lines = grouped(notices, lambda order: (order.rule, order.cause, _next(order)))
-    paragraphs = []
-    for line in lines[:MAX_LINES]:
-        first = line[0]
-        who = f"Job {first.job}" if first.job else first.machine or "The pool"
-        if len(line) > 1:
-            who = f"{len(line):,} jobs ({some_of([order.job for order in line], 10)}), such as {first.job}"
-        paragraphs.append(f"{who} ({first.rule}): {first.summary} {first.advice} {_next(first)}")
-    if len(lines) > MAX_LINES:
-        paragraphs.append(f"And {len(lines) - MAX_LINES:,} more, which `condorwatch status` lists.")
-    paragraphs.append(f"`condorwatch explain JOB` tells a job's story. {opt_out}")
-    return "\n\n".join(textwrap.fill(printable(paragraph), 76, break_on_hyphens=False) for paragraph in paragraphs)
+def _paragraphs(notices: Sequence[Order], may_opt_out: bool) -> list[str]:
+    groups = grouped(notices, lambda order: (order.rule, order.cause, _next(order)))
+    return render("digest.txt", groups=groups, most=MAX_GROUPS, what_next=_next, may_opt_out=may_opt_out).splitlines()
 
 
 def _mail(settings: Notify, owner: str | None, subject: str, text: str) -> str:
