@@ -1,5 +1,6 @@
 """Words a digest, and delivers it by mail and by webhook."""
 
+import html
 import http.client
 import json
 import re
@@ -37,6 +38,17 @@ _WILL = {
     Action.RESCHEDULE: "ask for a negotiation",
     Action.NUDGE: "hold and release the job to start a negotiation",
 }
+# The start of whatever a chat server would turn into a mention, a link or an image.
+_CHAT_MARKUP = re.compile(
+    r"""
+      (?<![a-z0-9])@                          # @someone, but not slot1@node7
+    | @(?=everyone|here|channel\b|all\b)      # Discord finds its own even inside a word
+    | <(?=[!@\#a-z])                          # <!channel>, <@U123>, <#C123>, <https://...|label>
+    | \](?=[(\[:])                            # [label](target), ![image](target) and references
+    | :(?=//) | \bwww(?=\.)                   # a bare address, whose page or image would be previewed
+    """,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
 
 
 def deliver(settings: Notify, owner: str | None, notices: Sequence[Order], may_opt_out: bool) -> Verdict:
@@ -44,11 +56,10 @@ def deliver(settings: Notify, owner: str | None, notices: Sequence[Order], may_o
     host = socket.gethostname()
     subject = f"condorwatch on {host}: {counted(len(notices), 'finding')} about {'your jobs' if owner else 'the pool'}"
     paragraphs = _paragraphs(notices, may_opt_out)
-    text = "\n\n".join(textwrap.fill(paragraph, 76, break_on_hyphens=False) for paragraph in paragraphs)
     reached, failed = [], []
     channels = {
-        "mail": settings.smtp and (lambda: _mail(settings, owner, subject, text)),
-        "webhook": settings.webhook and (lambda: _post(settings, owner, f"{subject}\n\n{text}", notices)),
+        "mail": settings.smtp and (lambda: _mail(settings, owner, subject, paragraphs)),
+        "webhook": settings.webhook and (lambda: _post(settings, owner, [subject, *paragraphs], notices)),
     }
     for channel, send in channels.items():
         if send:
@@ -73,7 +84,7 @@ def _paragraphs(notices: Sequence[Order], may_opt_out: bool) -> list[str]:
     return render("digest.txt", groups=groups, most=MAX_GROUPS, what_next=_next, may_opt_out=may_opt_out).splitlines()
 
 
-def _mail(settings: Notify, owner: str | None, subject: str, text: str) -> str:
+def _mail(settings: Notify, owner: str | None, subject: str, paragraphs: Sequence[str]) -> str:
     domain = settings.mail_domain or socket.gethostname()
     # The address comes from the account's name alone: notify_user is the job's own text, and could name anyone.
     if owner is not None and not re.fullmatch(r"\w[\w.+-]*", owner, re.ASCII):
@@ -85,6 +96,7 @@ def _mail(settings: Notify, owner: str | None, subject: str, text: str) -> str:
     message["From"], message["To"], message["Subject"] = settings.sender or f"condorwatch@{domain}", recipient, subject
     message["Date"], message["Message-ID"] = formatdate(localtime=True), make_msgid(domain=domain)
     message["Auto-Submitted"] = "auto-generated"
+    text = "\n\n".join(textwrap.fill(paragraph, 76, break_on_hyphens=False) for paragraph in paragraphs)
     message.set_content(text, cte="quoted-printable")
     with smtplib.SMTP(
         *parse_address(settings.smtp), local_hostname=socket.gethostname(), timeout=settings.timeout
@@ -132,23 +144,28 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def _post(settings: Notify, owner: str | None, text: str, notices: Sequence[Order]) -> str:
+def _inert(text: str) -> str:
+    """Chat servers share no way of escaping, but none sees a mention or a link across an invisible space."""
+    return _CHAT_MARKUP.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
+
+
+def _post(settings: Notify, owner: str | None, paragraphs: Sequence[str], notices: Sequence[Order]) -> str:
     assert settings.webhook
     findings = [
         {
             "rule": order.rule,
             "job": order.job and str(order.job),
             "machine": order.machine,
-            "summary": order.summary,
+            "summary": _inert(order.summary),
             "next_action": order.next_action,
             "next_after_seconds": order.next_after if order.next_action else None,
         }
         for order in notices[:MAX_LISTED]
     ]
-    # Chat servers read <...> in `text` as a link or a mention.
-    escaped = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # Not wrapped, since users' text at the start of a line could make a heading or a quotation.
+    text = html.escape(_inert("\n\n".join(paragraphs)), quote=False)
     body = {
-        "text": escaped,
+        "text": text,
         "owner": owner,
         "access_point": socket.gethostname(),
         "count": len(notices),

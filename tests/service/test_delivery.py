@@ -1,7 +1,12 @@
+import html
+import json
 import re
 import ssl
+import threading
 from contextlib import contextmanager
 from dataclasses import replace
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import trustme
@@ -97,3 +102,70 @@ def test_a_password_that_fails_is_not_shown(strict_server, tmp_path, password, t
     assert (verdict.result, recipients) == (Result.FAILED, [])
     assert told in verdict.detail
     assert not re.search("nter2|ü|xfc", verdict.detail)
+
+
+def posted(*notices):
+    bodies = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        deliver(Notify(webhook=f"http://127.0.0.1:{server.server_port}/"), "alice", notices, True)
+    return bodies[0]
+
+
+@pytest.mark.parametrize(
+    ("reason", "live"),
+    [
+        *((f"ask {name}", name) for name in ("@channel", "@here", "@all", "@everyone", "@someone", "@ALL")),
+        ("_@someone_", "@someone"),
+        ("hello@everyone", "@everyone"),
+        ("<!channel>", "<!"),
+        ("<@U123> <@&456>", "<@"),
+        ("<#C123>", "<#"),
+        ("<mailto:a|the admin>", "<mailto"),
+        ("[log in](/login)", "]("),
+        ("![chart](/chart.png)", "]("),
+        ("[log in][1]", "]["),
+        ("https://example.org/chart.png", "://"),
+        ("www.example.org", "www."),
+    ],
+)
+def test_a_hold_reason_stays_text_in_a_chat(reason, live):
+    body = posted(replace(NOTICE, summary=reason))
+    assert "<" not in body["text"]
+    for shown in (html.unescape(body["text"]), body["findings"][0]["summary"]):
+        assert live not in shown
+        assert reason in shown.replace("\N{ZERO WIDTH SPACE}", "")
+
+
+def test_a_hold_reason_cannot_start_a_line_in_a_chat():
+    body = posted(replace(NOTICE, summary="# Urgent " * 30 + "\n# Urgent"))
+    assert not re.search(r"^(#|Urgent)", body["text"], re.MULTILINE)
+
+
+def test_slot_names_and_the_keys_for_programs_are_posted_as_they_are():
+    summary = "It failed on slot1@node7, slot1_2@allston and <10.0.0.7:9618>."
+    body = posted(replace(NOTICE, summary=summary, machine="@odd"))
+    assert summary in html.unescape(body["text"])
+    assert body["findings"][0].items() >= {"job": "1.0", "machine": "@odd", "summary": summary}.items()
+
+
+def test_users_text_reaches_no_mail_header():
+    class Messages(list):
+        async def handle_DATA(self, server, session, envelope):
+            self.append(message_from_bytes(envelope.content, policy=policy.default))
+            return "250 OK"
+
+    forged, messages = "x\r\nBcc: bob@pool.test", Messages()
+    with mail_server(messages) as address:
+        assert deliver(Notify(smtp=address), forged, [NOTICE], True).result is Result.FAILED
+        deliver(Notify(smtp=address), "alice", [replace(NOTICE, summary=forged)], True)
+    (message,) = messages
+    assert "bob" not in str(message.items())
+    assert "x\\r\\nBcc: bob@pool.test" in message.get_content()
