@@ -7,6 +7,8 @@ are left out or made constant, so most events equal an earlier one and need no d
 import re
 from collections.abc import Callable
 
+from pygments.util import guess_decode
+
 from condorwatch.core.events import Kind
 
 MAX_LINE_CHARACTERS = 2000
@@ -50,10 +52,7 @@ class Garbled(Exception):
 
 
 def as_text(raw: bytes) -> str:
-    try:
-        text = raw.decode()
-    except UnicodeDecodeError:
-        text = raw.decode("latin-1")
+    text, _ = guess_decode(raw)  # for each event, as jobs that share a log need not share an encoding
     return text.replace("\N{NO-BREAK SPACE}", " ")  # web pages and mail programs put them in
 
 

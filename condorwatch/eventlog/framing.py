@@ -1,6 +1,7 @@
 """Finds whole events in a log's bytes. Where the bytes were cut into reads makes no difference to what it finds."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -61,6 +62,11 @@ class _Line(NamedTuple):
 def frame(data: bytes, final: bool = False, discarding: bool = False) -> Framed:
     """`final` says that nothing will follow. `discarding` is that of the result for the bytes before."""
     return _Framer(data, final, discarding).run()
+
+
+def visible(line: bytes) -> bytes:
+    """Without the NULs, no-break spaces and byte-order marks that copying and joining logs leave in them."""
+    return line.replace(b"\0", b"").replace(b"\xc2\xa0", b" ").removeprefix(BOM_UTF8)
 
 
 class _Framer:
@@ -128,8 +134,7 @@ class _Framer:
                 if len(data) > limit or not self._final:
                     return
                 end = len(data)
-            text = data[position:end].replace(b"\0", b"").replace(b"\xc2\xa0", b" ")
-            yield _Line(position, end, text.removeprefix(b"\xef\xbb\xbf").rstrip())
+            yield _Line(position, end, visible(data[position:end]).rstrip())
             position = end
 
     def _ends_here(self, start: int) -> bool:

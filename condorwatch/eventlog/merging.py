@@ -8,6 +8,7 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 
 from condorwatch.eventlog.decoding import Decoder
+from condorwatch.eventlog.framing import visible
 from condorwatch.eventlog.records import MAX_SKIPPED_LISTED, Row, Skipped, locate
 from condorwatch.eventlog.saved import SavedReader
 from condorwatch.eventlog.survey import SavedLog
@@ -62,6 +63,6 @@ def _days(log: SavedLog) -> Iterator[tuple[int, int]]:
     for file in log.files:
         overlap = b""
         for text in SavedReader(file, _CHUNK_BYTES[1]).text():
-            for day, _ in groupby(_DAY.findall(overlap + text)):
+            for day, _ in groupby(_DAY.findall(visible(overlap + text))):
                 yield int(day[:2]), int(day[3:])
-            overlap = text[-16:]
+            overlap = text[-32:]

@@ -1,16 +1,20 @@
 """Reads a log that is no longer written, in whatever form it was saved."""
 
-import codecs
+import gzip
+import io
 import os
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import webencodings
 
 from condorwatch.eventlog.framing import Fault, Framed, frame
 from condorwatch.eventlog.rotation import Header
 
 _GZIP = b"\x1f\x8b"
-_SNIFF_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -37,14 +41,35 @@ class Chunk:
     framed: Framed
 
 
-class SavedReader:
+class _Reopened(io.RawIOBase):
     """Holds no descriptor between reads, so that thousands can be under way at once."""
 
-    def __init__(self, file: SavedFile, chunk_bytes: int) -> None:
-        self.read_bytes = 0
+    def __init__(self, file: SavedFile) -> None:
+        self.position = 0
         self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        fd = os.open(self._file.path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            count = os.preadv(fd, [buffer[: self._file.size - self.position]], self.position)
+        finally:
+            os.close(fd)
+        self.position += count
+        return count
+
+
+class SavedReader:
+    def __init__(self, file: SavedFile, chunk_bytes: int) -> None:
+        self._raw = _Reopened(file)
         self._chunk_bytes = chunk_bytes
         self._damage: str | None = None
+
+    @property
+    def read_bytes(self) -> int:
+        return self._raw.position
 
     def chunks(self) -> Iterator[Chunk]:
         pending, offset, line, discarding = b"", 0, 1, False
@@ -64,55 +89,23 @@ class SavedReader:
         yield Chunk(pending, offset, line, framed)
 
     def text(self) -> Iterator[bytes]:
-        """The content, decompressed, and in UTF-8 if it was in UTF-16."""
-        blocks = self._decompressed() if self._read(0, 2) == _GZIP else self._blocks()
-        start = b""
-        for block in blocks:
-            start += block
-            if len(start) >= _SNIFF_BYTES:
-                break
-        encoding = _wide_encoding(start)
-        decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
-        line_end = b"\r" if b"\r" in start and b"\n" not in start else b"\n"
-        while start:
-            yield (decoder.decode(start).encode() if decoder else start).replace(line_end, b"\n")
-            start = next(blocks, b"")
-
-    def _read(self, offset: int, size: int) -> bytes:
-        fd = os.open(self._file.path, os.O_RDONLY | os.O_NONBLOCK)
+        """The content, decompressed and in UTF-8. Stray bytes pass through, to be read with their own event."""
+        line_end = None
         try:
-            return os.pread(fd, min(size, self._file.size - offset), offset)
-        finally:
-            os.close(fd)
+            texts, _ = webencodings.iter_decode(self._blocks(), "utf-8", errors="surrogateescape")
+            for text in cast(Iterator[str], texts):
+                # Settled once, since a lone CR later on may be a user's, in a reason.
+                line_end = line_end or ("\r" if "\r" in text and "\n" not in text else "\n")
+                yield text.replace(line_end, "\n").encode(errors="surrogateescape")
+        except EOFError:
+            self._damage = "the gzip data is cut short, so the rest of the file is lost"
+        except (gzip.BadGzipFile, zlib.error):
+            self._damage = "the gzip data is damaged, so the rest of the file is lost"
+        except UnicodeDecodeError:
+            self._damage = "the UTF-16 text is damaged or cut short, so the rest of the file is lost"
 
     def _blocks(self) -> Iterator[bytes]:
-        while block := self._read(self.read_bytes, self._chunk_bytes):
-            self.read_bytes += len(block)
-            yield block
-
-    def _decompressed(self) -> Iterator[bytes]:
-        member = zlib.decompressobj(wbits=31)
-        try:
-            for block in self._blocks():
-                while block.strip(b"\0") if member.eof else block:
-                    if member.eof:
-                        member = zlib.decompressobj(wbits=31)
-                    if text := member.decompress(block, self._chunk_bytes):
-                        yield text
-                    block = member.unused_data if member.eof else member.unconsumed_tail
-            if text := member.flush():
-                yield text
-        except zlib.error:
-            self._damage = "the gzip data is damaged, so the rest of the file is lost"
-        else:
-            if not member.eof:
-                self._damage = "the gzip data is cut short, so the rest of the file is lost"
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[:40:2], start[1:40:2]
-    if even and odd and all(even) and not any(odd):
-        return "utf-16-le"
-    return "utf-16-be" if even and odd and all(odd) and not any(even) else None
+        file = io.BufferedReader(self._raw)
+        content = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+        # Unlike read, read1 hands over all that comes before any damage.
+        return iter(partial(content.read1, self._chunk_bytes), b"")

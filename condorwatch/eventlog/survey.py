@@ -85,7 +85,7 @@ def _recognise(file: SavedFile) -> SavedFile | None:
         start = start or chunk.data[:HEAD_BYTES]
         if chunk.framed.frames:
             return replace(file, header=read_header(start), start=start, first_minute=chunk.framed.frames[0][3])
-        blank = blank and not chunk.data.strip(b"\xef\xbb\xbf \t\r\n") and not chunk.framed.faults
+        blank = blank and not chunk.data.strip() and not chunk.framed.faults
         if chunk.framed.faults and not detail:
             first = locate(chunk.framed.faults, file.name, chunk.data, chunk.offset, chunk.line)[0]
             detail = f" (line {first.line}: {first.why})"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from condorwatch.eventlog.cursor import Cursor, identity
 from condorwatch.eventlog.decoding import Decoder
 from condorwatch.eventlog.files import OpenLog, Unusable, open_log
-from condorwatch.eventlog.framing import MAX_EVENT_BYTES, MAX_PREAMBLE_BYTES, Framed, frame
+from condorwatch.eventlog.framing import MAX_EVENT_BYTES, MAX_PREAMBLE_BYTES, Framed, frame, visible
 from condorwatch.eventlog.records import Row, Skipped, locate, source_id
 from condorwatch.eventlog.rotation import HEAD_BYTES, Header, oldest_first, read_header, split_suffix
 from condorwatch.eventlog.timestamps import Clock
@@ -194,5 +194,5 @@ class Tail:
 
 def _has_foreign_lines(head: bytes) -> bool:
     """False for what may be the start of a log's first event."""
-    start = head.lstrip(b"\xef\xbb\xbf\0 \r\n")
+    start = visible(head).lstrip()
     return bool(start) and not (start[:3].isdigit() and start[3:5] in b" (") and not start.startswith((b"{", b"<"))

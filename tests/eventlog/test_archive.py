@@ -43,6 +43,38 @@ def test_packed_and_wide_files_give_the_plain_result(tmp_path, decode):
     assert archive.read_bytes == archive.total_bytes == sum(map(len, forms))
 
 
+@pytest.mark.parametrize(
+    "encodings", [("utf-8", "latin-1"), ("utf-8-sig", "latin-1"), ("utf-16", "utf-16"), ("utf-16-be", "utf-16-be")]
+)
+def test_accents_survive_in_joined_logs(log, encodings):
+    log.write_bytes(b"".join(held(1, reason="données").decode().encode(encoding) for encoding in encodings))
+    assert [event.reason for event in replay(log)[0]] == ["données"] * 2
+
+
+def test_years_are_found_in_utf_16_without_a_mark(log):
+    log.write_bytes(
+        b"".join(held(1, f"{day} 12:00:00") for day in ("05/01", "11/01", "03/01")).decode().encode("utf-16-le")
+    )
+    os.utime(log, (0, datetime(2023, 6, 1).timestamp()))
+    assert [datetime.fromtimestamp(event.time, UTC).year for event in replay(log)[0]] == [2022, 2022, 2023]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (gzip.compress(holds(1, 2))[:-8] + b"checksum", "gzip data is damaged"),
+        (gzip.compress(holds(1, 2)) + b"junk", "gzip data is damaged"),
+        (holds(1, 2, 3).decode().encode("utf-16")[:-21], "UTF-16 text is damaged or cut short"),
+    ],
+    ids=["checksum", "junk", "half a character"],
+)
+def test_what_comes_before_damage_is_kept(log, data, words):
+    log.write_bytes(data)
+    events, archive = replay(log)
+    assert clusters(events) == [1, 2]
+    assert words in archive.skipped[0].why
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(holds(1, 2)))))
     assert clusters(replay("-")[0]) == [1, 2]
