@@ -8,17 +8,8 @@ from condorwatch.core.history import INTERRUPTIONS, Ending, JobHistory, Run
 from condorwatch.core.queue import Status
 from condorwatch.core.words import duration
 from condorwatch.report.losses import Ranked
-from condorwatch.report.markup import Html, tag
 
 Clock = Callable[[float], str]
-LEGEND = {
-    "lost": "interrupted",
-    "failed": "failed",
-    "stopped": "ended by a hold, removal or retry",
-    "good": "finished",
-    "open": "still running",
-    "hold": "put on hold",
-}
 FATES = {Status.COMPLETED: "finished", Status.REMOVED: "removed", Status.HELD: "held", Status.RUNNING: "running"}
 # Jobs share one axis unless that would shrink the middling one below this part of it.
 LEAST_SHARE = 0.08
@@ -33,20 +24,42 @@ class Span:
     def seconds(self) -> float:
         return max(self.end - self.start, 1)
 
-    def place(self, start: float, end: float) -> str:
-        left, width = (start - self.start) / self.seconds, max(end - start, 0) / self.seconds
+    def place(self, part: "Span") -> str:
+        left, width = (part.start - self.start) / self.seconds, max(part.end - part.start, 0) / self.seconds
         return f"left:{left:.2%};width:{width:.2%}"
 
 
-def timeline(worst: Sequence[Ranked], now: float, clock: Clock) -> list[Html]:
-    spans = [_life(ranked.history, now) for ranked in worst]
-    whole = Span(min(span.start for span in spans), max(span.end for span in spans))
-    is_shared = median(span.seconds for span in spans) >= LEAST_SHARE * whole.seconds
-    rows = [_row(one, life, whole if is_shared else life, clock) for one, life in zip(worst, spans, strict=True)]
-    ends = (clock(whole.start), clock(whole.end)) if is_shared else ("each job's first event", "its end")
-    axis = tag("div.lane", tag("div"), tag("div.axis", (tag("span", end) for end in ends)), tag("div"))
-    legend = tag("p.legend", (tag("span", tag(f"i.{kind}"), words) for kind, words in LEGEND.items()))
-    return [legend, *rows, axis]
+@dataclass(frozen=True)
+class Bar:
+    kind: str
+    span: Span
+    about: str
+
+
+@dataclass(frozen=True)
+class Lane:
+    ranked: Ranked
+    fate: str
+    life: Span
+    bars: list[Bar]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    lanes: list[Lane]
+    axis: Span | None  # None: each job has its own
+
+
+def timeline(worst: Sequence[Ranked], now: float, clock: Clock) -> Timeline:
+    lanes = [_lane(ranked, now, clock) for ranked in worst]
+    whole = Span(min(lane.life.start for lane in lanes), max(lane.life.end for lane in lanes))
+    is_shared = median(lane.life.seconds for lane in lanes) >= LEAST_SHARE * whole.seconds
+    return Timeline(lanes, whole if is_shared else None)
+
+
+def _lane(ranked: Ranked, now: float, clock: Clock) -> Lane:
+    history, life = ranked.history, _life(ranked.history, now)
+    return Lane(ranked, FATES.get(history.status or Status.IDLE, "idle"), life, list(_bars(history, life, clock)))
 
 
 def _attempts(history: JobHistory) -> list[Run]:
@@ -61,30 +74,17 @@ def _life(history: JobHistory, now: float) -> Span:
     return Span(min(known), max(known))
 
 
-def _row(ranked: Ranked, life: Span, axis: Span, clock: Clock) -> Html:
-    history = ranked.history
-    fate = FATES.get(history.status or Status.IDLE, "idle")
-    lost = f"lost {duration(history.lost_core_seconds)}" if history.lost_core_seconds else None
-    return tag(
-        "div.lane",
-        tag("div", tag("b", str(history.job)), " ", tag("small", ", ".join(ranked.rules))),
-        tag("div.track", tag("i.life", style=axis.place(life.start, life.end)), _bars(history, life, axis, clock)),
-        tag("div.fate", fate, " ", tag("small", lost), title=f"{clock(life.start)} to {clock(life.end)}"),
-    )
-
-
-def _bars(history: JobHistory, life: Span, axis: Span, clock: Clock) -> Iterator[Html]:
+def _bars(history: JobHistory, life: Span, clock: Clock) -> Iterator[Bar]:
     for run in _attempts(history):
         end = life.end if run.end is None else run.end
         start = end if run.start is None else run.start
-        what = run.ending.value.replace("_", " ") if run.ending else LEGEND["open"]
+        what = run.ending.value.replace("_", " ") if run.ending else "still running"
         place = f" on {run.slot or run.machine}" if run.slot or run.machine else ""
         exit_code = "" if run.exit_code is None else f", exit code {run.exit_code}"
         about = f"{clock(start)}, {duration(max(end - start, 0))}{place}: {what}{exit_code}. {run.reason or ''}"
-        yield tag(f"i.{_kind(run)}", style=axis.place(start, end), title=about.strip())
+        yield Bar(_kind(run), Span(start, end), about)
     for hold in history.holds:
-        about = f"{clock(hold.time)}: put on hold. {hold.reason or ''}"
-        yield tag("i.hold", style=axis.place(hold.time, hold.time), title=about.strip())
+        yield Bar("hold", Span(hold.time, hold.time), f"{clock(hold.time)}: put on hold. {hold.reason or ''}")
 
 
 def _kind(run: Run) -> str:

@@ -69,6 +69,8 @@ def test_it_has_its_shipped_files_and_replays_and_runs(venv, tmp_path):
     files = [file for name in ("config", "systemd") for file in (CHECKOUT / name).rglob("*") if file.is_file()]
     for file in (file for file in files if "__pycache__" not in file.parts):
         assert (shipped / file.relative_to(CHECKOUT)).read_bytes() == file.read_bytes()
+    for file in (CHECKOUT / "condorwatch/templates").iterdir():
+        assert (shipped.parent / "templates" / file.name).read_bytes() == file.read_bytes()
     assert "Valid" in run(command, "check", "--offline", shipped / "config/condorwatch.toml", cwd=tmp_path)
 
     replayed = run(command, "replay", RECORDED, "--config", CONFIG, "--json", "--html", "page.html", cwd=tmp_path)
