@@ -1,5 +1,12 @@
+import html
+import json
+import re
 import ssl
+import threading
+from contextlib import contextmanager
 from dataclasses import replace
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import trustme
@@ -23,7 +30,19 @@ class Recipients(list):
 
 
 def check_login(server, session, envelope, mechanism, login):
-    return AuthResult(success=(login.login, login.password) == (b"watch", b"sesame"), handled=False)
+    if (login.login, login.password) == (b"watch", b"sesame"):
+        return AuthResult(success=True)
+    return AuthResult(success=False, handled=False, message=f"535 {login.password.decode()} is not the password")
+
+
+@contextmanager
+def mail_server(handler, **options):
+    server = Controller(handler, hostname="127.0.0.1", port=free_port(), ready_timeout=60, **options)
+    server.start()
+    try:
+        yield f"127.0.0.1:{server.port}"
+    finally:
+        server.stop()
 
 
 @pytest.fixture
@@ -35,28 +54,118 @@ def strict_server(tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     (tmp_path / "password").write_text("sesame\n")
     demands = {"tls_context": context, "require_starttls": True, "authenticator": check_login, "auth_required": True}
-    server = Controller(recipients, hostname="127.0.0.1", port=free_port(), ready_timeout=60, **demands)
-    server.start()
     login = {"smtp_user": "watch", "smtp_password_file": str(tmp_path / "password")}
-    yield Notify(smtp=f"127.0.0.1:{server.port}", starttls=True, mail_domain="pool.test", **login), recipients
-    server.stop()
+    with mail_server(recipients, **demands) as address:
+        yield Notify(smtp=address, starttls=True, mail_domain="pool.test", **login), recipients
 
 
-def test_mail_goes_through_starttls_and_a_login(strict_server):
+@pytest.mark.parametrize("starttls", [True, False])
+def test_a_login_goes_through_starttls_whether_or_not_it_is_asked_for(strict_server, starttls):
     settings, recipients = strict_server
-    assert deliver(settings, "alice", [NOTICE], True).result is Result.DONE
+    assert deliver(replace(settings, starttls=starttls), "alice", [NOTICE], True).result is Result.DONE
     assert recipients == ["alice@pool.test"]
 
 
-@pytest.mark.parametrize(
-    ("fault", "told"), [("password", "535"), ("ca.pem", "CERTIFICATE_VERIFY_FAILED"), ("", "AUTH")]
-)
-def test_a_wrong_password_an_unknown_certificate_or_no_tls_fails_with_the_reason(strict_server, tmp_path, fault, told):
+@pytest.mark.parametrize("starttls", [True, False])
+def test_a_server_without_starttls_never_gets_the_password(tmp_path, starttls):
+    logins, recipients = [], Recipients()
+
+    def take_any_login(server, session, envelope, mechanism, login):
+        logins.append(login)
+        return AuthResult(success=True)
+
+    (tmp_path / "password").write_text("sesame")
+    login = {"smtp_user": "watch", "smtp_password_file": str(tmp_path / "password")}
+    with mail_server(recipients, authenticator=take_any_login, auth_require_tls=False) as address:
+        verdict = deliver(Notify(smtp=address, starttls=starttls, **login), "alice", [NOTICE], True)
+
+    assert (verdict.result, logins, recipients) == (Result.FAILED, [], [])
+    assert "does not offer STARTTLS" in verdict.detail
+    assert "Set notify.smtp" in verdict.detail
+
+
+def test_an_unknown_certificate_fails_with_the_reason(strict_server, tmp_path):
     settings, recipients = strict_server
-    if fault:
-        (tmp_path / fault).write_bytes(b"wrong" if fault == "password" else trustme.CA().cert_pem.bytes())
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    verdict = deliver(replace(settings, starttls=False), "alice", [NOTICE], True)
+    assert (verdict.result, recipients) == (Result.FAILED, [])
+    assert "CERTIFICATE_VERIFY_FAILED" in verdict.detail
 
-    verdict = deliver(replace(settings, starttls=bool(fault)), "alice", [NOTICE], True)
 
+@pytest.mark.parametrize(
+    ("password", "told"), [(b"hunter2", "535"), ("hünter2".encode(), "ASCII"), (b"h\xfcnter2", "ASCII")]
+)
+def test_a_password_that_fails_is_not_shown(strict_server, tmp_path, password, told):
+    settings, recipients = strict_server
+    (tmp_path / "password").write_bytes(password)
+    verdict = deliver(settings, "alice", [NOTICE], True)
     assert (verdict.result, recipients) == (Result.FAILED, [])
     assert told in verdict.detail
+    assert not re.search("nter2|ü|xfc", verdict.detail)
+
+
+def posted(*notices):
+    bodies = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        deliver(Notify(webhook=f"http://127.0.0.1:{server.server_port}/"), "alice", notices, True)
+    return bodies[0]
+
+
+@pytest.mark.parametrize(
+    ("reason", "live"),
+    [
+        *((f"ask {name}", name) for name in ("@channel", "@here", "@all", "@everyone", "@someone", "@ALL")),
+        ("_@someone_", "@someone"),
+        ("hello@everyone", "@everyone"),
+        ("<!channel>", "<!"),
+        ("<@U123> <@&456>", "<@"),
+        ("<#C123>", "<#"),
+        ("<mailto:a|the admin>", "<mailto"),
+        ("[log in](/login)", "]("),
+        ("![chart](/chart.png)", "]("),
+        ("[log in][1]", "]["),
+        ("https://example.org/chart.png", "://"),
+        ("www.example.org", "www."),
+    ],
+)
+def test_a_hold_reason_stays_text_in_a_chat(reason, live):
+    body = posted(replace(NOTICE, summary=reason))
+    assert "<" not in body["text"]
+    for shown in (html.unescape(body["text"]), body["findings"][0]["summary"]):
+        assert live not in shown
+        assert reason in shown.replace("\N{ZERO WIDTH SPACE}", "")
+
+
+def test_a_hold_reason_cannot_start_a_line_in_a_chat():
+    body = posted(replace(NOTICE, summary="# Urgent " * 30 + "\n# Urgent"))
+    assert not re.search(r"^(#|Urgent)", body["text"], re.MULTILINE)
+
+
+def test_slot_names_and_the_keys_for_programs_are_posted_as_they_are():
+    summary = "It failed on slot1@node7, slot1_2@allston and <10.0.0.7:9618>."
+    body = posted(replace(NOTICE, summary=summary, machine="@odd"))
+    assert summary in html.unescape(body["text"])
+    assert body["findings"][0].items() >= {"job": "1.0", "machine": "@odd", "summary": summary}.items()
+
+
+def test_users_text_reaches_no_mail_header():
+    class Messages(list):
+        async def handle_DATA(self, server, session, envelope):
+            self.append(message_from_bytes(envelope.content, policy=policy.default))
+            return "250 OK"
+
+    forged, messages = "x\r\nBcc: bob@pool.test", Messages()
+    with mail_server(messages) as address:
+        assert deliver(Notify(smtp=address), forged, [NOTICE], True).result is Result.FAILED
+        deliver(Notify(smtp=address), "alice", [replace(NOTICE, summary=forged)], True)
+    (message,) = messages
+    assert "bob" not in str(message.items())
+    assert "x\\r\\nBcc: bob@pool.test" in message.get_content()
