@@ -49,6 +49,13 @@ class Cycle:
     ) -> None:
         records = Records(database)
         self.engine = Engine(config.policy, records.load_state(), live=scout is not None, now=time.time())
+        if (
+            unknown := {rule for cases in self.engine.state.cases.values() for rule in cases}
+            - config.policy.rules.keys()
+        ):
+            log.warning(
+                "the state names rules that are not defined, so their findings are closed", rules=sorted(unknown)
+            )
         self.journal = Journal(database, self.engine, metrics)
         self.sources = Sources(logs, config.source, records.cursors(), self._ask_clusters)
         self.config = config

@@ -41,8 +41,7 @@ def check_state(folder: Path, account: str) -> Check:
         with suppress(NoState):
             Database(folder).close()
     except StateError as error:
-        detail, _, cure = str(error).partition(" It is untouched. ")
-        return failed("state", detail, cure or "check the disk, and the permissions in that folder")
+        return failed("state", error.trouble, error.cure or "check the disk, and the permissions in that folder")
     mode = folder.stat().st_mode
     if mode & (stat.S_IWGRP | stat.S_IWOTH):
         return failed("state", f"other accounts can write in {folder}", f"run `chmod 755 {quoted}`")

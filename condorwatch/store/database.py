@@ -38,6 +38,10 @@ FORMAT = len(MIGRATIONS)
 class StateError(Problem):
     """The state cannot be read or written."""
 
+    def __init__(self, trouble: str, cure: str | None = None) -> None:
+        super().__init__(f"{trouble} {cure}" if cure else trouble)
+        self.trouble, self.cure = trouble, cure
+
 
 class NoState(StateError):
     """No daemon has run with this state folder."""
@@ -112,7 +116,8 @@ class Database:
             if version > FORMAT:
                 raise StateError(
                     f"{self.path} has format {version}, from a newer release; this one knows up to {FORMAT}. "
-                    "It is untouched. Upgrade condorwatch, or name another folder with --state-dir"
+                    "It is untouched.",
+                    "Upgrade condorwatch, or name another folder with --state-dir",
                 )
             is_blank = not reader.execute("SELECT 1 FROM sqlite_master").fetchone()
             if not is_blank and reader.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
@@ -132,8 +137,9 @@ class Database:
 
     def damaged(self, why: str) -> StateError:
         return StateError(
-            f"{self.path} is damaged ({why}). It is untouched. Restore it from a backup, or move it and its -wal file "
-            "away to start afresh, which loses the ledger and the budgets spent"
+            f"{self.path} is damaged ({why}). It is untouched.",
+            "Restore it from a backup, or move it and its -wal file "
+            "away to start afresh, which loses the ledger and the budgets spent",
         )
 
     @contextmanager

@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
-
 from condorwatch.core.actions import Order, Outcome, Result, Verdict, Withheld
 from condorwatch.core.events import JobId
+from condorwatch.store import schema
+from condorwatch.store.codec import Codec
 from condorwatch.store.database import Database
 
-_ORDER = TypeAdapter(Order)
+_ORDER = Codec[Order](schema.Order)
+_ENDING = Codec[tuple[Result, Withheld | None, Outcome | None]](tuple[Result, Withheld | None, Outcome | None])
 _SELECT = (
-    "SELECT id, time, order_json, result, detail, withheld, outcome, undoes, "
+    "SELECT id, time, order_json, detail, json_array(result, withheld, outcome), undoes, "
     "(SELECT max(id) FROM actions AS undo WHERE undo.undoes = actions.id AND undo.result = 'done') FROM actions"
 )
 
@@ -38,7 +39,7 @@ class Ledger:
         ending = (verdict.result.value, verdict.withheld and verdict.withheld.value, verdict.detail)
         cursor = self._database.connection.execute(
             "INSERT INTO actions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
-            (*about, *ending, undoes, _ORDER.dump_json(order, exclude_defaults=True).decode()),
+            (*about, *ending, undoes, _ORDER.dump(order)),
         )
         assert cursor.lastrowid
         return cursor.lastrowid
@@ -77,18 +78,12 @@ class Ledger:
 
     def _select(self, where: str, *parameters: object) -> list[Entry]:
         rows = self._database.rows(f"{_SELECT} WHERE {where} ORDER BY id", *parameters)
-        return [
-            Entry(
-                number,
-                time,
-                _ORDER.validate_json(order),
-                Verdict(Result(result), detail, Withheld(withheld) if withheld else None),
-                Outcome(outcome) if outcome and result == Result.DONE else None,
-                undoes,
-                undone_by,
-            )
-            for number, time, order, result, detail, withheld, outcome, undoes, undone_by in rows
-        ]
+        entries = []
+        for number, time, order, detail, ending, undoes, undone_by in rows:
+            result, withheld, outcome = _ENDING.load(ending, self._database)
+            verdict, outcome = Verdict(result, detail, withheld), outcome if result is Result.DONE else None
+            entries.append(Entry(number, time, _ORDER.load(order, self._database), verdict, outcome, undoes, undone_by))
+        return entries
 
     def drop_old(self, before: float, keep: int) -> None:
         """Past `keep` entries, those that changed nothing go first. An unsettled entry always stays."""

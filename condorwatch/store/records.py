@@ -1,27 +1,25 @@
-"""Stores the core's state, the log cursors and the findings.
-
-Records are JSON with defaults left out. A field added with a default needs no migration; a renamed one does.
-"""
+"""Stores the core's state, the log cursors and the findings."""
 
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any, TypeVar
 
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Finding
 from condorwatch.core.history import Cluster, JobHistory
 from condorwatch.core.state import Case, Memory, State, Subject
+from condorwatch.store import schema
 from condorwatch.store.boot import ClockSetting
+from condorwatch.store.codec import Codec
 from condorwatch.store.database import Database
 
-_HISTORY = TypeAdapter(JobHistory)
-_CASES = TypeAdapter(dict[str, Case])
-_CLUSTER = TypeAdapter(Cluster)
-_MEMORY = TypeAdapter(Memory)
-_FINDING = TypeAdapter(Finding)
+T = TypeVar("T")
+_HISTORY = Codec[JobHistory](schema.JobHistory)
+_CASES = Codec[dict[str, Case]](dict[str, schema.Case])
+_CLUSTER = Codec[Cluster](schema.Cluster)
+_MEMORY = Codec[Memory](schema.Memory)
+_FINDING = Codec[Finding](schema.Finding)
 
 
 @dataclass
@@ -42,26 +40,25 @@ class Records:
         self._database = database
 
     def load_state(self) -> State:
-        state = State()
+        state = State(memory=self._load("memory", _MEMORY).get("") or Memory())
+        state.histories = {history.job: history for history in self._load("history", _HISTORY).values()}
         try:
-            for _, value in self._of_kind("history"):
-                history = _HISTORY.validate_json(value)
-                state.histories[history.job] = history
-            state.cases |= {JobId.parse(key): _CASES.validate_json(value) for key, value in self._of_kind("job_cases")}
-            state.cases |= {key: _CASES.validate_json(value) for key, value in self._of_kind("pool_cases")}
-            state.clusters = {int(key): _CLUSTER.validate_json(value) for key, value in self._of_kind("cluster")}
-            for _, value in self._of_kind("memory"):
-                state.memory = _MEMORY.validate_json(value)
-        except (ValidationError, ValueError) as error:
-            raise self._database.damaged(f"a record cannot be read: {str(error).splitlines()[0]}") from None
+            state.cases |= {JobId.parse(key): cases for key, cases in self._load("job_cases", _CASES).items()}
+            state.cases |= self._load("pool_cases", _CASES)
+            state.clusters = {int(key): cluster for key, cluster in self._load("cluster", _CLUSTER).items()}
+        except ValueError as error:
+            raise self._database.damaged(f"a record's key cannot be read: {error}") from None
         return state
+
+    def _load(self, kind: str, codec: Codec[T]) -> dict[str, T]:
+        return {key: codec.load(value, self._database) for key, value in self._of_kind(kind)}
 
     def cursors(self) -> dict[str, str]:
         return dict(self._of_kind("cursor"))
 
     def history(self, job: JobId) -> JobHistory | None:
         rows = self._database.rows("SELECT value FROM records WHERE kind = 'history' AND key = ?", str(job))
-        return _HISTORY.validate_json(rows[0][0]) if rows else None
+        return _HISTORY.load(rows[0][0], self._database) if rows else None
 
     def _of_kind(self, kind: str) -> list[tuple[str, str]]:
         return self._database.rows("SELECT key, value FROM records WHERE kind = ?", kind)
@@ -70,18 +67,16 @@ class Records:
         """Call it inside a transaction, so that a cursor never runs ahead of the events that it covers."""
         jobs = [subject for subject in unsaved.subjects if isinstance(subject, JobId)]
         places = [subject for subject in unsaved.subjects if isinstance(subject, str)]
-        self._put("history", ((str(job), _dump(_HISTORY, state.histories.get(job))) for job in jobs))
-        self._put("job_cases", ((str(job), _dump(_CASES, state.cases.get(job))) for job in jobs))
-        self._put("pool_cases", ((place, _dump(_CASES, state.cases.get(place))) for place in places))
-        self._put(
-            "cluster", ((str(number), _dump(_CLUSTER, state.clusters.get(number))) for number in unsaved.clusters)
-        )
-        self._put("memory", [("", _dump(_MEMORY, state.memory))])
+        self._put("history", ((str(job), _HISTORY.dump(state.histories.get(job))) for job in jobs))
+        self._put("job_cases", ((str(job), _CASES.dump(state.cases.get(job))) for job in jobs))
+        self._put("pool_cases", ((place, _CASES.dump(state.cases.get(place))) for place in places))
+        self._put("cluster", ((str(number), _CLUSTER.dump(state.clusters.get(number))) for number in unsaved.clusters))
+        self._put("memory", [("", _MEMORY.dump(state.memory))])
         self._put("cursor", unsaved.cursors.items())
         self._database.connection.executemany(
             "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
-                (f.id, f.rule, f.job and str(f.job), f.owner, f.time, f.closed_at, _dump(_FINDING, f))
+                (f.id, f.rule, f.job and str(f.job), f.owner, f.time, f.closed_at, _FINDING.dump(f))
                 for f in unsaved.findings.values()
             ),
         )
@@ -115,13 +110,9 @@ class Records:
             "AND (?2 IS NULL OR rule = ?2) AND (?3 IS NULL OR time >= ?3) AND (?4 IS NULL OR job = ?4) ORDER BY id",
             *(owner, rule, since, job and str(job)),
         )
-        return [_FINDING.validate_json(value) for (value,) in rows]
+        return [_FINDING.load(value, self._database) for (value,) in rows]
 
     def drop_closed_findings(self, keep: int) -> None:
         self._database.connection.execute(
             "DELETE FROM findings WHERE closed_at IS NOT NULL AND id <= (SELECT max(id) FROM findings) - ?", (keep,)
         )
-
-
-def _dump(adapter: TypeAdapter[Any], value: object) -> str | None:
-    return None if value is None else adapter.dump_json(value, exclude_defaults=True).decode()

@@ -83,6 +83,20 @@ def test_a_damaged_or_newer_file_is_explained_and_kept(state, cli, harm, words):
     assert (state / "state.db").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("order_json = json_set(order_json, '$.action', 'teleport')", "the action 'teleport'"),
+        ("withheld = 'moonlight'", "'moonlight'"),
+    ],
+)
+def test_a_name_from_a_later_release_is_explained(state, cli, change, words):
+    with closing(sqlite3.connect(state / "state.db")) as raw, raw:
+        raw.execute(f"UPDATE actions SET {change}")
+    done = cli("history", "--state-dir", state)
+    assert (done.returncode, words in done.stderr, "Upgrade condorwatch" in done.stderr) == (1, True, True)
+
+
 def test_commands_say_when_there_is_no_state(cli, tmp_path):
     for command in ("status", "history", "pause", "resume"):
         done = cli(command, "--state-dir", tmp_path / "none")

@@ -1,0 +1,211 @@
+"""The JSON records of the state file, written out: each key, its type, and what its absence means.
+
+These declarations are released. Add a key with a default, but never rename, retype or drop one, nor change a default.
+When a field of the core gets another name, say so here: `host: Annotated[str, Field(alias="machine")]`.
+"""
+
+from dataclasses import field
+from typing import Any
+
+from condorwatch.core import actions, findings, history, matching, queue, state
+from condorwatch.core.events import JobId
+from condorwatch.core.settings import Action
+from condorwatch.store.codec import stores
+
+
+@stores(history.Run)
+class Run:
+    start: float | None
+    machine: str | None = None
+    slot: str | None = None
+    cpus: float | None = None
+    end: float | None = None
+    ending: history.Ending | None = None
+    code: int | None = None
+    reason: str | None = None
+    exit_code: int | None = None
+    was_suspended: bool = False
+    checkpointed: bool = False
+    excused: bool = False
+    cause: str | None = None
+    cause_inferred: bool = False
+    successor: JobId | None = None
+
+
+@stores(history.Progress)
+class Progress:
+    seen_at: float
+    paused: bool = False
+    transferring: bool = False
+    first_sample_age: float | None = None
+    cpu_seconds: float | None = None
+    cpu_flat_from: float | None = None
+    cpu_flat_to: float | None = None
+    output: queue.Visibility | None = None
+    output_size: int | None = None
+
+
+@stores(queue.Hold)
+class Hold:
+    time: float
+    code: int | None = None
+    subcode: int | None = None
+    reason: str | None = None
+    excused: bool = False
+
+
+@stores(history.JobHistory)
+class JobHistory:
+    job: JobId
+    status: queue.Status | None = None
+    status_since: float | None = None
+    submitted: float | None = None
+    owner: str | None = None
+    global_id: str | None = None
+    dag_node: str | None = None
+    running: Run | None = None
+    progress: Progress | None = None
+    unsettled: Run | None = None
+    runs: tuple[Run, ...] = ()
+    failed_starts: tuple[Run, ...] = ()
+    holds: tuple[Hold, ...] = ()
+    interruption_count: int = 0
+    lost_core_seconds: float = 0.0
+    peak_rss_kb: int | None = None
+    peak_memory_mb: int | None = None
+    image_kb: int | None = None
+    request_memory_mb: int | None = None
+    overruled_at: float | None = None
+    undone: tuple[str, ...] = ()
+    lapsed: tuple[str, ...] = ()
+    last_error: Run | None = None
+    expected_ending: history.Ending | None = None
+    noticed_at: float = 0.0
+    source: int | None = None
+    in_several_logs: bool = False
+    last_second: int = 0
+    last_seen: tuple[tuple[int, int], ...] = ()
+    has_gap: bool = False
+    rebuilt_until: float | None = None
+    queue_holds: int = 0
+    queue_vacate: float | None = None
+    queue_vacates: int = 0
+
+
+@stores(history.Siblings)
+class Siblings:
+    succeeded: int = 0
+    slowest: float = 0.0
+    updated_at: float = 0.0
+
+
+@stores(history.Cluster)
+class Cluster:
+    owner: str | None = None
+    batch: str | None = None
+    program: str | None = None
+    siblings: Siblings | None = None
+    queued_at: float | None = None
+    submitted: float | None = None
+    earlier_submit: float | None = None
+    contested: bool = False
+    seen_at: float = 0.0
+
+
+@stores(findings.Finding)
+class Finding:
+    id: int
+    rule: str
+    job: JobId | None
+    time: float
+    owner: str | None = None
+    machine: str | None = None
+    confidence: findings.Confidence = findings.Confidence.CONFIRMED
+    summary: str = ""
+    cause: str = ""
+    evidence: dict[str, Any] = field(default_factory=dict)
+    stands_for: int = 1
+    closed_at: float | None = None
+
+
+@stores(state.Case)
+class Case:
+    finding: Finding | None = None
+    opened_at: float | None = None
+    ladder: tuple[str, ...] = ()
+    step: int = 0
+    stepped_at: float | None = None
+    skip_wait: bool = False
+    rounds: int = 0
+    evidence_at: float | None = None
+    touched_job: bool = False
+    rehearsed: bool = False
+    withheld: actions.Withheld | None = None
+    pending: int | None = None
+    failures: int = 0
+    retry_at: float | None = None
+    held_at: float | None = None
+    held_under: str | None = None
+    fresh_hold: float | None = None
+    forgiven_at: float | None = None
+    true_since: float | None = None
+    acted_at: float | None = None
+    outcomes: dict[int, actions.Outcome | None] = field(default_factory=dict)
+
+
+@stores(state.Memory)
+class Memory:
+    first_start: float = 0.0
+    findings_raised: int = 0
+    batches: dict[str, Siblings] = field(default_factory=dict)
+    node_rounds: dict[str, tuple[int, float]] = field(default_factory=dict)
+    breakers: dict[str, float] = field(default_factory=dict)
+    broad_rules: dict[str, str] = field(default_factory=dict)
+    in_force: dict[str, tuple[str, float]] = field(default_factory=dict)
+    last_undo: int = 0
+    clock_steps: list[tuple[float, float]] = field(default_factory=list)
+
+
+@stores(actions.Guard)
+class Guard:
+    global_id: str
+    statuses: tuple[queue.Status, ...]
+    holds: int
+    shadow_starts: int | None = None
+    entered_status: float | None = None
+    submitted: float | None = None
+
+
+@stores(matching.Edit)
+class Edit:
+    attribute: str
+    value: str
+    old: str | None = None
+
+
+@stores(actions.Order)
+class Order:
+    rule: str
+    action: Action
+    job: JobId | None
+    owner: str | None = None
+    step: int = 0
+    decided_at: float = 0.0
+    summary: str
+    cause: str = ""
+    advice: str = ""
+    subcode: int = 0
+    evidence_at: float = 0.0
+    guard: Guard | None = None
+    edits: tuple[Edit, ...] = ()
+    then_release: bool = False
+    ends_case: bool = False
+    avoid: tuple[tuple[str, ...], ...] = ()
+    avoid_until: float | None = None
+    machine: str | None = None
+    next_action: Action | None = None
+    next_after: float = 0.0
+    owner_asked: bool = False
+    by_person: bool = False
+    confirmed: bool = True
+    enforced: bool = True
