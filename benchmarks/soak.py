@@ -11,9 +11,9 @@ import structlog
 from benchmarks.measure import report, resident_mb
 from benchmarks.workload import events
 from condorwatch.config.tables import Config, Retention
-from condorwatch.core.actions import Result, Verdict
 from condorwatch.core.engine import Engine
 from condorwatch.core.gate import Conditions
+from condorwatch.core.order import Result, Verdict
 from condorwatch.core.settings import DAY
 from condorwatch.service.journal import Journal
 from condorwatch.service.metrics import Metrics

@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import count
 
 from condorwatch.config.units import parse_duration
-from condorwatch.core.actions import Result, Verdict
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import Event, JobId, Kind
 from condorwatch.core.gate import Conditions
+from condorwatch.core.order import Result, Verdict
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import JobAd, PoolFacts, Snapshot, Status
 from condorwatch.core.rules import built_in

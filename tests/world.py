@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from condorwatch.core import custom
-from condorwatch.core.actions import Result, Verdict, Withheld
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import Kind
+from condorwatch.core.order import Result, Verdict, Withheld
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import Hold, JobAd, Status
 from condorwatch.core.rules import built_in

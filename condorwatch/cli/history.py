@@ -9,7 +9,7 @@ import typer
 from condorwatch.cli import options
 from condorwatch.cli.shapes import action_json, print_json
 from condorwatch.cli.tables import actions_table, console, new_table, plain, say
-from condorwatch.core.actions import Outcome, Result
+from condorwatch.core.order import Outcome, Result
 from condorwatch.core.settings import Action
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import Entry, Ledger

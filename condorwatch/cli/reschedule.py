@@ -13,8 +13,8 @@ from condorwatch.cli.shapes import print_json
 from condorwatch.cli.tables import say
 from condorwatch.config.loading import load_config
 from condorwatch.config.units import parse_interval
-from condorwatch.core.actions import Result
 from condorwatch.core.events import JobId
+from condorwatch.core.order import Result
 from condorwatch.core.queue import UNMANAGED_UNIVERSES, JobAd, Status
 from condorwatch.core.words import duration
 from condorwatch.pool.client import CALL_DEADLINE

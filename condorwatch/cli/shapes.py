@@ -2,8 +2,8 @@
 
 import json
 
-from condorwatch.core.actions import Order, Verdict
 from condorwatch.core.findings import Finding
+from condorwatch.core.order import Order, Verdict
 from condorwatch.core.words import iso_time
 from condorwatch.store.ledger import Entry
 from condorwatch.store.pauses import Pause

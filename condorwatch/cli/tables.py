@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from condorwatch.core.actions import Order, Result
 from condorwatch.core.findings import Confidence, Finding
 from condorwatch.core.grouping import LISTED_SINGLY, grouped, some_of
+from condorwatch.core.order import Order, Result
 from condorwatch.core.settings import Action
 from condorwatch.core.words import capitalized, counted, printable
 from condorwatch.store.ledger import Entry

@@ -9,7 +9,7 @@ from condorwatch.cli import options
 from condorwatch.cli.pause import who_is_asking
 from condorwatch.cli.shapes import action_json, print_json
 from condorwatch.cli.tables import actions_table, console, say
-from condorwatch.core.actions import Result
+from condorwatch.core.order import Result
 from condorwatch.pool.client import PoolClient
 from condorwatch.service.undoing import Undoer, why_not_reversible
 from condorwatch.store.database import Database

@@ -8,13 +8,13 @@ from itertools import islice
 from math import inf
 
 from condorwatch.core import ladder
-from condorwatch.core.actions import Order, Verdict, Withheld
 from condorwatch.core.breakers import Breakers
 from condorwatch.core.detect import Detector
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Cover
 from condorwatch.core.gate import Conditions, Request, gate
 from condorwatch.core.limits import Spending
+from condorwatch.core.order import Order, Verdict, Withheld
 from condorwatch.core.ordering import Due, order_for
 from condorwatch.core.policy import NO_RERUN_RULE, Policy
 from condorwatch.core.queue import ON_A_SLOT, Hold, JobAd

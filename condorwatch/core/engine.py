@@ -6,7 +6,6 @@ from dataclasses import replace
 from math import inf
 
 from condorwatch.core import clock
-from condorwatch.core.actions import Order, Verdict
 from condorwatch.core.decide import Decider, Plan
 from condorwatch.core.detect import Detector
 from condorwatch.core.events import Event, JobId
@@ -14,6 +13,7 @@ from condorwatch.core.fold import ACCOMPANIES_WITHIN, Folder
 from condorwatch.core.gate import Conditions
 from condorwatch.core.lifecycle import KEPT_PER_JOB, Lifecycle, excuse
 from condorwatch.core.limits import Spending
+from condorwatch.core.order import Order, Verdict
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import Snapshot
 from condorwatch.core.reconcile import Reconciler

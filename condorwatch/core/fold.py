@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 
-from condorwatch.core.actions import Outcome
 from condorwatch.core.events import Event, Kind, Transfer
 from condorwatch.core.history import Ending, JobHistory, Run
 from condorwatch.core.identity import is_before
 from condorwatch.core.lifecycle import Lifecycle, set_status
+from condorwatch.core.order import Outcome
 from condorwatch.core.queue import DELIBERATE_HOLD_CODES, HELD_BY_COMMAND, REASON_PREFIX, Hold, Status, is_our_reason
 
 # An evict event is followed this closely by the hold or abort event that it only accompanies.

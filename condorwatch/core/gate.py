@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from condorwatch.core.actions import Withheld
 from condorwatch.core.findings import Sighting
+from condorwatch.core.order import Withheld
 from condorwatch.core.policy import JobPolicy
 from condorwatch.core.queue import ACTIVE, IN_QUEUE, ON_A_SLOT, UNMANAGED_UNIVERSES, Hold, JobAd, Status
 from condorwatch.core.rule import Rule

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from condorwatch.core.actions import Order, Result, Verdict, Withheld
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
+from condorwatch.core.order import Order, Result, Verdict, Withheld
 from condorwatch.core.settings import HARMLESS, HOUR, MINUTE, Action, RuleSettings, Step
 from condorwatch.core.state import Case, State, Subject
 

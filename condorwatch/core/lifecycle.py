@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from condorwatch.core.actions import Outcome
 from condorwatch.core.causes import CauseFinder
 from condorwatch.core.events import JobId
 from condorwatch.core.history import INTERRUPTIONS, Cluster, Ending, JobHistory, Progress, Run, Siblings
 from condorwatch.core.identity import ROUNDING
+from condorwatch.core.order import Outcome
 from condorwatch.core.queue import Hold, Status
 from condorwatch.core.state import Attempt, Case, State
 

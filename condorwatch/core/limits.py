@@ -4,8 +4,8 @@ from collections import Counter, deque
 from math import inf
 from typing import NamedTuple, Self
 
-from condorwatch.core.actions import Order
 from condorwatch.core.events import JobId
+from condorwatch.core.order import Order
 from condorwatch.core.settings import Budget
 from condorwatch.core.state import State
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from condorwatch.core.actions import Guard, Order
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
 from condorwatch.core.gate import Request
 from condorwatch.core.matching import Edit
+from condorwatch.core.order import Guard, Order
 from condorwatch.core.policy import JobPolicy
 from condorwatch.core.queue import ACTIVE, JobAd, Status
 from condorwatch.core.rule import Rule

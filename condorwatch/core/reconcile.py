@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 
-from condorwatch.core.actions import Outcome
 from condorwatch.core.events import JobId
 from condorwatch.core.fold import ACCOMPANIES_WITHIN
 from condorwatch.core.history import Ending, JobHistory, Run
@@ -15,6 +14,7 @@ from condorwatch.core.identity import (
     tells_of_another_job,
 )
 from condorwatch.core.lifecycle import Lifecycle, set_status
+from condorwatch.core.order import Outcome
 from condorwatch.core.progress import note_progress
 from condorwatch.core.queue import ACTIVE, ON_A_SLOT, JobAd, Snapshot, Status, Submission
 

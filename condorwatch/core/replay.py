@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf
 
-from condorwatch.core.actions import Order, Result, Verdict
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import Event
 from condorwatch.core.findings import Finding
 from condorwatch.core.gate import Conditions
 from condorwatch.core.lifecycle import KEPT_PER_JOB
+from condorwatch.core.order import Order, Result, Verdict
 from condorwatch.core.policy import Policy
 from condorwatch.core.state import News
 

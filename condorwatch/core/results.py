@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from condorwatch.core import ladder
-from condorwatch.core.actions import Order, Result, Verdict
 from condorwatch.core.history import Ending
 from condorwatch.core.lifecycle import Lifecycle
 from condorwatch.core.limits import Spending
+from condorwatch.core.order import Order, Result, Verdict
 from condorwatch.core.settings import Action, Mode
 from condorwatch.core.state import Case, Subject
 

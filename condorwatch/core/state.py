@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from condorwatch.core.actions import Outcome, Withheld
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Finding
 from condorwatch.core.history import Cluster, JobHistory, Run, Siblings
+from condorwatch.core.order import Outcome, Withheld
 from condorwatch.core.placements import Family, Placements
 from condorwatch.core.queue import JobAd, PoolFacts, Status, Waiting
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 import htcondor2
 from classad2 import ClassAd, ExprTree, quote
 
-from condorwatch.core.actions import Order, Result, Verdict, Withheld
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
+from condorwatch.core.order import Order, Result, Verdict, Withheld
 from condorwatch.core.queue import NUDGE_SUBCODE, ON_A_SLOT, REASON_PREFIX, Status
 from condorwatch.core.settings import Action
 from condorwatch.pool import daemons

@@ -6,7 +6,7 @@ from pathlib import Path
 import htcondor2
 from classad2 import ExprTree
 
-from condorwatch.core.actions import Order, Result, Verdict, Withheld
+from condorwatch.core.order import Order, Result, Verdict, Withheld
 from condorwatch.core.queue import Snapshot, Submission
 from condorwatch.core.settings import Action
 from condorwatch.pool import acting, daemons, remedies, schedds

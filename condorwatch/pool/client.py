@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from condorwatch.core.actions import Order, Verdict
+from condorwatch.core.order import Order, Verdict
 from condorwatch.core.queue import Snapshot, Submission
 from condorwatch.pool.quarantine import Quarantine
 from condorwatch.pool.questions import Location, Question

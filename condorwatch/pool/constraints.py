@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from condorwatch.core.actions import Guard, Order
 from condorwatch.core.events import JobId
+from condorwatch.core.order import Guard, Order
 from condorwatch.core.queue import REASON_PREFIX
 from condorwatch.core.settings import Action
 from condorwatch.core.words import capitalized

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from classad2 import ClassAd
 
-from condorwatch.core.actions import Order, Verdict, Withheld
 from condorwatch.core.matching import Edit
+from condorwatch.core.order import Order, Verdict, Withheld
 from condorwatch.core.settings import Action
 from condorwatch.pool.matching.slots import Slots
 from condorwatch.pool.matching.syntax import old_text, parse_old, print_old, quote_old

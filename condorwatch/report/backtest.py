@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from condorwatch.core.actions import Withheld
 from condorwatch.core.blame import parent_slot
 from condorwatch.core.events import JobId
 from condorwatch.core.history import Ending, JobHistory, Run
+from condorwatch.core.order import Withheld
 from condorwatch.core.queue import Status
 from condorwatch.core.replay import Rehearsal, Replay
 from condorwatch.core.settings import Action

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from condorwatch.core.actions import WHY_WITHHELD, Withheld
+from condorwatch.core.order import WHY_WITHHELD, Withheld
 from condorwatch.core.policy import Policy
 from condorwatch.core.settings import HOUR, Action
 from condorwatch.core.words import counted, listed

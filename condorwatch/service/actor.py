@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from condorwatch.core.actions import Order, Result, Verdict, Withheld
 from condorwatch.core.decide import Plan
 from condorwatch.core.engine import Engine
 from condorwatch.core.grouping import grouped
+from condorwatch.core.order import Order, Result, Verdict, Withheld
 from condorwatch.core.settings import DAY, Action, Mode
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.constraints import batches

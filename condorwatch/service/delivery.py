@@ -18,8 +18,8 @@ import webencodings
 
 from condorwatch.config.tables import Notify
 from condorwatch.config.units import parse_address
-from condorwatch.core.actions import Order, Result, Verdict
 from condorwatch.core.grouping import grouped
+from condorwatch.core.order import Order, Result, Verdict
 from condorwatch.core.settings import Action
 from condorwatch.core.words import counted, duration
 from condorwatch.templating import render

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from condorwatch.config.tables import Retention
-from condorwatch.core.actions import Order, Outcome, Result, Verdict
 from condorwatch.core.engine import Engine
 from condorwatch.core.findings import Finding
 from condorwatch.core.grouping import grouped, some_of
+from condorwatch.core.order import Order, Outcome, Result, Verdict
 from condorwatch.core.state import News
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics

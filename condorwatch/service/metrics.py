@@ -11,10 +11,10 @@ from prometheus_client.registry import Collector
 
 from condorwatch import __version__
 from condorwatch.config.tables import Config
-from condorwatch.core.actions import Order, Outcome, Result, Verdict, Withheld
 from condorwatch.core.causes import CAUSES
 from condorwatch.core.events import Event
 from condorwatch.core.findings import Confidence, Finding
+from condorwatch.core.order import Order, Outcome, Result, Verdict, Withheld
 from condorwatch.core.policy import NO_RERUN_RULE
 from condorwatch.core.settings import Action
 from condorwatch.core.state import News

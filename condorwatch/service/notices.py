@@ -7,7 +7,7 @@ from math import inf
 from queue import SimpleQueue
 
 from condorwatch.config.tables import Notify
-from condorwatch.core.actions import Order, Result, Verdict, Withheld
+from condorwatch.core.order import Order, Result, Verdict, Withheld
 from condorwatch.service.delivery import deliver
 
 Concluded = tuple[int, Order, Verdict]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
-from condorwatch.core.actions import Guard, Order, Result, Verdict
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
 from condorwatch.core.gate import Conditions, Request, gate
+from condorwatch.core.order import Guard, Order, Result, Verdict
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import NUDGE_SUBCODE, JobAd, Status
 from condorwatch.core.rule import Rule

@@ -3,9 +3,9 @@
 import time
 from dataclasses import replace
 
-from condorwatch.core.actions import Guard, Order, Result, Verdict
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
+from condorwatch.core.order import Guard, Order, Result, Verdict
 from condorwatch.core.queue import IN_QUEUE, REASON_PREFIX, JobAd
 from condorwatch.core.settings import Action
 from condorwatch.pool.client import PoolClient

@@ -7,7 +7,7 @@ When a field of the core gets another name, say so here: `host: Annotated[str, F
 from dataclasses import field
 from typing import Any
 
-from condorwatch.core import actions, findings, history, matching, queue, state
+from condorwatch.core import findings, history, matching, order, queue, state
 from condorwatch.core.events import JobId
 from condorwatch.core.settings import Action
 from condorwatch.store.codec import stores
@@ -140,7 +140,7 @@ class Case:
     evidence_at: float | None = None
     touched_job: bool = False
     rehearsed: bool = False
-    withheld: actions.Withheld | None = None
+    withheld: order.Withheld | None = None
     pending: int | None = None
     failures: int = 0
     retry_at: float | None = None
@@ -150,7 +150,7 @@ class Case:
     forgiven_at: float | None = None
     true_since: float | None = None
     acted_at: float | None = None
-    outcomes: dict[int, actions.Outcome | None] = field(default_factory=dict)
+    outcomes: dict[int, order.Outcome | None] = field(default_factory=dict)
 
 
 @stores(state.Memory)
@@ -166,7 +166,7 @@ class Memory:
     clock_steps: list[tuple[float, float]] = field(default_factory=list)
 
 
-@stores(actions.Guard)
+@stores(order.Guard)
 class Guard:
     global_id: str
     statuses: tuple[queue.Status, ...]
@@ -183,7 +183,7 @@ class Edit:
     old: str | None = None
 
 
-@stores(actions.Order)
+@stores(order.Order)
 class Order:
     rule: str
     action: Action

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from condorwatch.core.actions import Result
 from condorwatch.core.events import Kind
 from condorwatch.core.findings import Cover, Sighting
+from condorwatch.core.order import Result
 from condorwatch.core.policy import Override, Policy
 from condorwatch.core.queue import Status
 from condorwatch.core.rule import PoolRule

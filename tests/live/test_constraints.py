@@ -1,8 +1,8 @@
 import random
 import time
 
-from condorwatch.core.actions import Guard, Order
 from condorwatch.core.events import JobId
+from condorwatch.core.order import Guard, Order
 from condorwatch.core.queue import Status
 from condorwatch.core.settings import Action
 from condorwatch.pool.constraints import LONGEST_GUARD, batch_guard, batches, reason_text, these_jobs

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from condorwatch.core.actions import Guard, Order
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
+from condorwatch.core.order import Guard, Order
 from condorwatch.core.queue import Status
 from condorwatch.core.settings import Action
 from condorwatch.service.journal import INTENT

@@ -1,7 +1,7 @@
 import pytest
 
-from condorwatch.core.actions import Result, Verdict
 from condorwatch.core.matching import Match
+from condorwatch.core.order import Result, Verdict
 from condorwatch.core.queue import Waiting
 from condorwatch.core.settings import Action, Mode, Step
 from tests.story import START, Story

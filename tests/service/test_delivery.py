@@ -14,8 +14,8 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from condorwatch.config.tables import Notify
-from condorwatch.core.actions import Order, Result
 from condorwatch.core.events import JobId
+from condorwatch.core.order import Order, Result
 from condorwatch.core.settings import Action
 from condorwatch.service.delivery import deliver
 from devpool.ports import free_port

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from condorwatch.core.actions import Order, Result, Verdict
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import JobId
+from condorwatch.core.order import Order, Result, Verdict
 from condorwatch.core.policy import Policy
 from condorwatch.core.settings import Action
 from condorwatch.store.database import FORMAT, Database

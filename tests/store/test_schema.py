@@ -8,9 +8,9 @@ from typing import Annotated
 import pytest
 from pydantic import Field, TypeAdapter
 
-from condorwatch.core.actions import Outcome, Result, Withheld
 from condorwatch.core.findings import Confidence
 from condorwatch.core.history import Ending
+from condorwatch.core.order import Outcome, Result, Withheld
 from condorwatch.core.queue import Status, Visibility
 from condorwatch.store import schema
 from condorwatch.store.codec import Codec, stores
