@@ -14,7 +14,7 @@ from condorwatch.config.tables import Config, Retention
 from condorwatch.core.engine import Engine
 from condorwatch.core.gate import Conditions
 from condorwatch.core.order import Result, Verdict
-from condorwatch.core.settings import DAY
+from condorwatch.core.units import DAY
 from condorwatch.service.journal import Journal
 from condorwatch.service.metrics import Metrics
 from condorwatch.store.database import Database

@@ -7,6 +7,7 @@ A process is the only container for all four.
 import importlib
 import mmap
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -17,7 +18,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
-_NOTE_BYTES = 8192
+_NOTE_BYTES = 65536
+_NOBODY = pickle.dumps(None)
 _ORPHAN_GRACE = 5
 _note: mmap.mmap | None = None
 
@@ -29,25 +31,24 @@ class Problem(Exception):
 class WorkerFailed(Problem):
     """The child hung or died, so what the call did is unknown. The next call starts a new child."""
 
-    def __init__(self, message: str, culprit: str | None = None) -> None:
+    def __init__(self, message: str, culprit: Any = None) -> None:
         super().__init__(message)
         self.culprit = culprit  # what the child was `working_on`
 
 
 @contextmanager
-def working_on(label: str) -> Iterator[None]:
+def working_on(culprit: object) -> Iterator[None]:
     """Names the job or file to blame, should the child hang or die inside the block. Blocks do not nest."""
-    _write_note(label)
+    _write_note(pickle.dumps(culprit))
     try:
         yield
     finally:
-        _write_note("")
+        _write_note(_NOBODY)
 
 
-def _write_note(label: str) -> None:
-    if _note is not None:
-        text = os.fsencode(label)[: _NOTE_BYTES - 1] + b"\0"
-        _note[: len(text)] = text
+def _write_note(note: bytes) -> None:
+    if _note is not None and len(note) <= _NOTE_BYTES:
+        _note[: len(note)] = note
 
 
 class Worker:
@@ -103,9 +104,9 @@ class Worker:
         return value
 
     def _failure(self, child: "_Child", message: str) -> WorkerFailed:
-        culprit = os.fsdecode(child.note[: child.note.find(b"\0")])
+        culprit = pickle.loads(child.note)
         self.restart()
-        return WorkerFailed(message, culprit or None)
+        return WorkerFailed(message, culprit)
 
     def restart(self) -> None:
         """Ends the child. The next call starts another, which reads HTCondor's configuration afresh."""
@@ -127,6 +128,7 @@ class _Child:
         with theirs, _scratch_file() as note_file:
             note_file.truncate(_NOTE_BYTES)
             self.note = mmap.mmap(note_file.fileno(), _NOTE_BYTES)
+            self.note.write(_NOBODY)
             self._stderr = _scratch_file()
             shared = (theirs.fileno(), note_file.fileno())
             self._process = subprocess.Popen(

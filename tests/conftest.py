@@ -84,6 +84,7 @@ def cli(tmp_path):
         command = [sys.executable, "-m", "condorwatch", *map(str, arguments)]
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=env, cwd=tmp_path)
         assert "Traceback" not in done.stderr, done.stderr
+        assert "please report this" not in done.stderr, "a rule raised"
         return done
 
     return run

@@ -1,16 +1,12 @@
 """Tells the core a story on a virtual clock: events and queue answers in, findings and actions out."""
 
-from dataclasses import replace
-from itertools import count
-
 from condorwatch.config.units import parse_duration
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import Event, JobId, Kind
-from condorwatch.core.gate import Conditions
-from condorwatch.core.order import Result, Verdict
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import JobAd, PoolFacts, Snapshot, Status
 from condorwatch.core.rules import built_in
+from tests.fake_queue import FakeQueue
 
 START = 1_800_000_000.0
 
@@ -26,20 +22,24 @@ def job_id(job):
 
 
 class Story:
-    """With `live`, a queue answers from the ads given to `queue`, and every order gets `verdict`."""
+    """With `live` there is a queue, which has the ads given to `queue` and applies the actions."""
 
-    def __init__(self, rules=None, live=False, state=None, **settings):
-        self.engine = Engine(policy(rules, **settings), state, live=live, now=START)
+    def __init__(self, rules=None, live=False, **settings):
+        self.engine = Engine(policy(rules, **settings), live=live, now=START)
         self.now = START
-        self.paused = self.stale = False
-        self.verdict = Verdict(Result.DONE)
+        self.schedd = FakeQueue(self)
+        self.actions = self.schedd.actions
         self.raised = []  # every finding, closed ones too
-        self.actions = []  # (order, verdict)
         self.interruptions = []  # (job, run), once the cause is concluded
+        self.may_raise = set()  # rules; any other that raises fails the test
         self.rule_errors = []
-        self._entries = count(1)
 
     def event(self, kind, job="1.0", **fields):
+        self.schedd.tell(kind, job_id(job), **fields)
+        return self
+
+    def log(self, kind, job="1.0", **fields):
+        """Only the log says so."""
         self.engine.fold(Event(kind, job_id(job), self.now, **fields), self.now)
         return self
 
@@ -81,17 +81,13 @@ class Story:
         runs = [*known.runs, *known.failed_starts, known.unsettled, known.running] if known else []
         return {"shadow_starts": sum(map(bool, runs)), "holds": len(known.holds) if known else 0}
 
-    def _read_again(self, ad):
-        history = self.engine.state.histories[ad.job]
-        if history.noticed_at > ad.observed_at:
-            ad = replace(ad, entered_status=history.status_since, **self._counts(ad.job))
-        return replace(ad, observed_at=self.now)
-
     def queue(self, *ads, waiting=None, gone=(), **pool_facts):
         """A sweep. `waiting` maps job ids to Waiting."""
         pool = PoolFacts(observed_at=self.now, **pool_facts)
         waiting = {job_id(job): entry for job, entry in (waiting or {}).items()}
         gone = tuple(map(job_id, gone))
+        self.schedd.ads.clear()
+        self.schedd.ads |= {ad.job: ad for ad in ads}
         self.engine.observe(Snapshot(observed_at=self.now, ads=ads, pool=pool, waiting=waiting, gone=gone))
         return self.tick()
 
@@ -110,46 +106,24 @@ class Story:
         return self.tick()
 
     def tick(self):
-        engine = self.engine
-        for _ in range(5):
-            engine.reconcile(self.now)
-            engine.detect(self.now)
-            plan = engine.decide(self.now, Conditions(self.paused, self.stale, confirmed_since=self.now))
-            self.actions += plan.withheld
-            for order in plan.rehearsals:
-                self._conclude(order, Verdict(Result.WOULD), None)
-            for order in plan.orders:
-                engine.begin(order, entry := next(self._entries))
-                self._conclude(order, self.verdict, entry)
-            ads = self._fresh_ads(plan.unconfirmed)
-            engine.observe(Snapshot(observed_at=self.now, ads=ads))
-            if not (ads or plan.rehearsals or plan.orders or plan.withheld):
-                break
-        news = engine.take_news()
+        self.engine.step(self.schedd, rounds=6)
+        news = self.engine.take_news()
         self.raised += news.opened
         self.interruptions += news.interruptions
         self.rule_errors += news.rule_errors
+        assert not [error for error in news.rule_errors if error[0] not in self.may_raise]
         return self
-
-    def _fresh_ads(self, jobs):
-        known = (self.engine.state.ads.get(job) for job in jobs)
-        return tuple(self._read_again(ad) for ad in known if ad and ad.current)
-
-    def _conclude(self, order, verdict, entry):
-        self.engine.conclude(order, verdict, self.now, entry)
-        self.actions.append((order, verdict))
 
     def open(self, rule):
         """The rule's open findings."""
         self.tick()
-        assert not self.rule_errors
         return [finding for finding in self.raised if finding.rule == rule and finding.closed_at is None]
 
     def did(self, rule=None):
         """Actions as (job, action, result), with the reason in place of "withheld"."""
         self.tick()
         return [
-            (str(order.job), order.action.value, (verdict.withheld or verdict.result).value)
+            (str(order.job), order.action, (verdict.withheld or verdict.result).value)
             for order, verdict in self.actions
             if rule in (None, order.rule)
         ]

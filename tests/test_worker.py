@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import condorwatch
 from condorwatch.worker import Problem, Worker, WorkerFailed, working_on
 
 
@@ -31,7 +32,12 @@ class Subject:
 
 @pytest.fixture
 def worker():
-    with closing(Worker("test_worker:Subject", env={"PYTHONPATH": str(Path(__file__).parent)})) as worker:
+    with closing(
+        Worker(
+            "test_worker:Subject",
+            env={"PYTHONPATH": f"{Path(__file__).parent}:{Path(condorwatch.__file__).parents[1]}"},
+        )
+    ) as worker:
         yield worker
 
 

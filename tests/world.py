@@ -1,4 +1,4 @@
-"""A story with a queue that applies actions and logs them, so that a test sees what follows from one."""
+"""A story in which the queue keeps its own jobs, and the daemon is reloaded, restarted and overruled."""
 
 import tempfile
 from contextlib import closing
@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from condorwatch.core import custom
+from condorwatch.core.actions import HOLD, known_actions
 from condorwatch.core.engine import Engine
-from condorwatch.core.events import Kind
-from condorwatch.core.order import Result, Verdict, Withheld
+from condorwatch.core.order import Result
 from condorwatch.core.policy import Policy
-from condorwatch.core.queue import Hold, JobAd, Status
+from condorwatch.core.queue import JobAd, Status
 from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Action, Mode, Safety
+from condorwatch.core.settings import Mode, Safety
 from condorwatch.store.database import Database
 from condorwatch.store.records import Records, Unsaved
 from tests.story import START, Story, job_id
 
-ANYTHING = Safety(allow=tuple(Action))
+ANYTHING = Safety(allow=frozenset(known_actions().values()))
 
 
 def site(rules=None, own=None, mode=Mode.ENFORCE, safety=ANYTHING, **more):
@@ -37,47 +37,27 @@ class World(Story):
     def __init__(self, policy, logs=True):
         super().__init__()
         self.engine = Engine(policy, live=True, now=START)
-        self.logs = logs
-        self.ads = {}
+        self.schedd.logs = logs
+        self.ads = self.schedd.ads
 
-    def change(self, job, kind=None, log=None, **fields):
-        job = job_id(job)
-        if "status" in fields:
-            fields = {"entered_status": self.now, "released_at": None, "hold": None, "slot": None} | fields
-        self.ads[job] = replace(self.ads[job], **fields)
-        if kind is not None and self.logs:
-            self.event(kind, job, **log or {})
+    def change(self, job, **fields):
+        self.ads[job_id(job)] = replace(self.ads[job_id(job)], **fields)
         return self
 
     def add(self, *jobs, owner="alice", **facts):
         for job in map(job_id, jobs or ["1.0"]):
             about = {"global_id": f"ap#{job}#{self.now}", "owner": owner, "submitted": self.now, "thorough": True}
             self.ads[job] = JobAd(job=job, observed_at=0, status=Status.IDLE, entered_status=self.now, **about | facts)
-            self.change(job, Kind.SUBMIT)
+            self.submit(job)
         return self
 
-    def start(self, job="1.0"):
-        ad = self.ads[job_id(job)]
-        run = {"shadow_starts": ad.shadow_starts + 1, "executing_since": self.now, "previous_start": ad.executing_since}
-        return self.change(job, Kind.EXECUTE, status=Status.RUNNING, slot="slot1@node1", has_executed=True, **run)
-
     def interrupt(self, job="1.0"):
-        self.start(job).run("1m")
-        return self.change(job, Kind.EVICTED, status=Status.IDLE, last_vacate=self.now).run("10s")
-
-    def put_on_hold(self, job="1.0", code=1, subcode=0, reason="via condor_hold"):
-        log, ad = {"code": code, "subcode": subcode, "reason": reason}, self.ads[job_id(job)]
-        return self.change(job, Kind.HELD, log, status=Status.HELD, hold=Hold(self.now, **log), holds=ad.holds + 1)
-
-    def let_go(self, job="1.0", reason="via condor_release"):
-        overruled = self.ads[job_id(job)].hold.is_ours and not reason.startswith("condorwatch")
-        log = {"reason": reason}
-        return self.change(job, Kind.RELEASED, log, status=Status.IDLE, released_at=self.now, overruled=overruled)
+        return self.execute(job).run("1m").evict(job).run("10s")
 
     def undo(self, order):
         self.engine.note_undo(replace(order, decided_at=self.now), self.now)
         hold = self.ads[order.job].hold
-        return self.let_go(order.job) if order.action is Action.HOLD and hold and hold.is_ours else self
+        return self.release(order.job) if order.action is HOLD and hold and hold.is_ours else self
 
     def run(self, duration, sweeps=2):
         for _ in range(sweeps):
@@ -108,28 +88,7 @@ class World(Story):
         return self
 
     def done(self):
-        return [(order.rule, order.action.value) for order, verdict in self.actions if verdict.result is Result.DONE]
+        return [(order.rule, order.action) for order, verdict in self.actions if verdict.result is Result.DONE]
 
     def withheld(self):
         return [verdict.withheld.value for _, verdict in self.actions if verdict.withheld]
-
-    def _fresh_ads(self, jobs):
-        return tuple(replace(self.ads[job], observed_at=self.now) for job in jobs if job in self.ads)
-
-    def _conclude(self, order, verdict, entry):
-        ad, guard = self.ads.get(order.job), order.guard
-        if guard and not (ad and ad.status in guard.statuses and ad.holds == guard.holds):
-            verdict = Verdict.withhold(Withheld.JOB_STATE)
-        super()._conclude(order, verdict, entry)
-        if verdict.result is not Result.DONE or order.job is None:
-            return
-        job, reason = order.job, f"condorwatch: {order.rule}: "
-        if order.action is Action.HOLD:
-            self.put_on_hold(job, subcode=order.subcode, reason=reason)
-        elif order.action is Action.RELEASE or order.then_release:
-            self.let_go(job, reason)
-        elif order.action is Action.VACATE:
-            self.change(job, Kind.EVICTED, status=Status.IDLE, last_vacate=self.now)
-        elif order.action is Action.REMOVE:
-            del self.ads[job]
-            self.event(Kind.ABORTED, job)

@@ -3,7 +3,7 @@
 from rich.table import Table
 
 from condorwatch.cli.tables import console, new_table, plain, say
-from condorwatch.core.settings import HOUR
+from condorwatch.core.units import HOUR
 from condorwatch.report.backtest import OFTEN, PRICED, Backtest, StepKey, Tally
 from condorwatch.report.scorecard import HEADINGS, Line, Scorecard
 from condorwatch.report.trial import Trial
@@ -88,7 +88,7 @@ def _step_json(step: StepKey, backtest: Backtest) -> dict[str, object]:
         if key.withheld and key._replace(withheld=None) == step
     }
     taken = figures(backtest.steps.get(step, Tally()))
-    return {"step": step.rung + 1, "action": step.action.value, **taken, "withheld": withheld}
+    return {"step": step.rung + 1, "action": step.action, **taken, "withheld": withheld}
 
 
 def _fates(tally: Tally) -> dict[str, object]:

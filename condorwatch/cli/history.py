@@ -9,13 +9,10 @@ import typer
 from condorwatch.cli import options
 from condorwatch.cli.shapes import action_json, print_json
 from condorwatch.cli.tables import actions_table, console, new_table, plain, say
+from condorwatch.core.action import Action
 from condorwatch.core.order import Outcome, Result
-from condorwatch.core.settings import Action
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import Entry, Ledger
-
-# These are meant to stop a job. For every other remedy, to work is for the job to run.
-STOPPING = (Action.HOLD, Action.REMOVE)
 
 
 def history(
@@ -51,12 +48,12 @@ def history(
 def _remedies(entries: list[Entry]) -> list[dict[str, Any]]:
     done: dict[tuple[str, Action], list[Entry]] = defaultdict(list)
     for entry in entries:
-        if entry.verdict.result is Result.DONE and entry.order.action is not Action.NOTIFY and not entry.undoes:
+        if entry.verdict.result is Result.DONE and entry.order.action.touches_job and not entry.undoes:
             done[entry.order.rule, entry.order.action].append(entry)
     return [
         {
             "rule": rule,
-            "action": action.value,
+            "action": action,
             "done": len(group),
             "worked": sum(map(_worked, group)),
             "outcomes": dict(Counter(entry.outcome or "nothing yet" for entry in group)),
@@ -68,7 +65,7 @@ def _remedies(entries: list[Entry]) -> list[dict[str, Any]]:
 def _worked(entry: Entry) -> bool:
     if entry.undone_by:
         return False
-    if entry.order.action in STOPPING:
+    if entry.order.action.stops_job:
         return entry.outcome not in (Outcome.RELEASED, Outcome.RAN, Outcome.FINISHED)
     return entry.outcome in (Outcome.RAN, Outcome.FINISHED)
 

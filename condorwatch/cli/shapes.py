@@ -37,7 +37,7 @@ def action_json(entry: Entry) -> dict[str, object]:
         "rule": order.rule,
         "job": order.job and str(order.job),
         "owner": order.owner,
-        "action": order.action.value,
+        "action": order.action,
         "result": entry.verdict.result.value,
         "reason": reason_of(order, entry.verdict),
         "withheld": entry.verdict.withheld,

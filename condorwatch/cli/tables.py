@@ -13,7 +13,6 @@ from rich.text import Text
 from condorwatch.core.findings import Confidence, Finding
 from condorwatch.core.grouping import LISTED_SINGLY, grouped, some_of
 from condorwatch.core.order import Order, Result
-from condorwatch.core.settings import Action
 from condorwatch.core.words import capitalized, counted, printable
 from condorwatch.store.ledger import Entry
 
@@ -54,9 +53,9 @@ def _stacked(*parts: Text) -> Text:
 def findings_table(findings: Iterable[Finding], every: bool = False, zone: tzinfo | None = None) -> Table:
     table = new_table("Job", "Rule", "Finding")
     for line in grouped(findings, lambda f: (f.rule, f.cause, f.confidence), sys.maxsize if every else LISTED_SINGLY):
-        first, subjects = line[0], [finding.job or finding.machine for finding in line]
+        first, subjects = line[0], [str(finding.subject) for finding in line]
         jobs = sum({finding.job: finding.stands_for for finding in line}.values())
-        who, what = str(subjects[0] or "pool"), first.summary
+        who, what = subjects[0], first.summary
         if len(line) > 1 and len(set(subjects)) == 1:
             what = f"{what} (raised {len(line):,} times)"
         elif len(line) > 1:
@@ -74,7 +73,7 @@ def findings_table(findings: Iterable[Finding], every: bool = False, zone: tzinf
 
 
 def change_of(order: Order) -> str:
-    if order.action is Action.AVOID_MACHINE and order.avoid:
+    if order.avoid:
         return f"Avoids {', '.join(order.avoid[0])}."
     return " ".join(f"{edit.attribute} = {_short(edit.value)}." for edit in order.edits)
 
@@ -101,7 +100,7 @@ def actions_table(entries: Sequence[Entry], every: bool = False, zone: tzinfo | 
     for line in grouped(entries, alike, sys.maxsize if every else LISTED_SINGLY):
         first = line[0]
         order, verdict, jobs = first.order, first.verdict, [entry.order.job for entry in line]
-        who, why = str(order.job or order.machine or "pool"), f"{order.summary} {change_of(order)}"
+        who, why = str(order.subject), f"{order.summary} {change_of(order)}"
         if len(set(jobs)) > 1:
             who, why = counted(len(set(jobs)), "job"), f"{capitalized(order.cause)}: {some_of(jobs)}"
         after = (
@@ -114,7 +113,7 @@ def actions_table(entries: Sequence[Entry], every: bool = False, zone: tzinfo | 
         table.add_row(
             plain(first.id if len(line) == 1 else f"{first.id}+{len(line) - 1}"),
             _stacked(plain(who, "bold"), plain(some_of([entry.order.owner for entry in line], 1), "dim")),
-            _stacked(plain(order.action.value), plain(f"undoes {first.undoes}" if first.undoes else "", "dim")),
+            _stacked(plain(order.action), plain(f"undoes {first.undoes}" if first.undoes else "", "dim")),
             _stacked(plain(verdict.result.value, _RESULT_STYLES.get(verdict.result, "red")), plain(after, "dim")),
             _stacked(
                 plain(f"{local_time(first.time, zone)}  {order.rule}", "dim"),

@@ -188,7 +188,7 @@ def _fields(settings: type, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _built(hint: Any, value: Any) -> Any:
     if isinstance(value, list):
-        return tuple(_built(typing.get_args(hint)[0], item) for item in value)
+        return typing.get_origin(hint)(_built(typing.get_args(hint)[0], item) for item in value)
     if isinstance(value, dict):
         return build(hint, value)
     return str(value) if isinstance(value, ExpressionText) else value

@@ -15,8 +15,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from condorwatch.config import units
 from condorwatch.config.tables import AUTO, OFF, Metrics, Notify, Retention, Source
 from condorwatch.core import custom
+from condorwatch.core.action import Action
+from condorwatch.core.actions import known_actions
 from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Bounds, Expression, Mode, Safety, SubmitAttributes
+from condorwatch.core.settings import Mode, Safety, SubmitAttributes
+from condorwatch.core.units import Bounds, Expression
 
 STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 MAX_EXPRESSION = 10_000
@@ -96,7 +99,10 @@ def _validated(hint: Any) -> Any:
         if mark == "expression":
             return Annotated[str, BeforeValidator(_as_expression), AfterValidator(_expression)]
         return Annotated[Any, PlainValidator(PARSERS[mark])]
-    if origin is tuple:
+    if hint is Action:
+        names = StrEnum("names", list(known_actions()))  # type: ignore[misc]
+        return Annotated[_validated(names), AfterValidator(known_actions().get)]
+    if origin in (tuple, frozenset):
         return list[_validated(arguments[0])]  # type: ignore[misc]
     if dataclasses.is_dataclass(hint):
         return table(hint)  # type: ignore[arg-type]

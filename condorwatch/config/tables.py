@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from condorwatch.core.policy import Policy
-from condorwatch.core.settings import DAY, HOUR, MINUTE, Count, Duration, Interval
+from condorwatch.core.units import DAY, HOUR, MINUTE, Count, Duration, Interval
 
 Address = Annotated[str, "address"]
 Mailbox = Annotated[str, "mailbox"]

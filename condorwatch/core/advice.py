@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from condorwatch.core.causes import LOST_CONNECTION, MACHINE_EMPTIED, MACHINE_POLICY, PREEMPTED, UNKNOWN
 from condorwatch.core.history import INTERRUPTIONS, Ending, Run
-from condorwatch.core.policy import NO_RERUN
+from condorwatch.core.queue import NO_RERUN
 
 _CAUSES = {
     PREEMPTED: "preempted by another job",

@@ -12,7 +12,8 @@ from condorwatch.core.policy import Policy
 from condorwatch.core.queue import JobAd, Status
 from condorwatch.core.rule import Rule
 from condorwatch.core.settings import Storm, thresholds
-from condorwatch.core.state import State, Subject
+from condorwatch.core.state import State
+from condorwatch.core.subject import Subject
 
 
 class Breakers:

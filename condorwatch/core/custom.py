@@ -5,7 +5,8 @@ from functools import partial
 
 from condorwatch.core.findings import Sighting
 from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import DAY, Duration, Expression, Interval, RuleSettings
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import DAY, Duration, Expression, Interval
 from condorwatch.core.view import JobView
 from condorwatch.core.words import duration, iso_time
 

@@ -3,11 +3,12 @@
 import heapq
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from math import inf
 
 from condorwatch.core import ladder
+from condorwatch.core.actions import NOTIFY, REPORT
 from condorwatch.core.breakers import Breakers
 from condorwatch.core.detect import Detector
 from condorwatch.core.events import JobId
@@ -16,11 +17,12 @@ from condorwatch.core.gate import Conditions, Request, gate
 from condorwatch.core.limits import Spending
 from condorwatch.core.order import Order, Verdict, Withheld
 from condorwatch.core.ordering import Due, order_for
-from condorwatch.core.policy import NO_RERUN_RULE, Policy
+from condorwatch.core.policy import Policy
 from condorwatch.core.queue import ON_A_SLOT, Hold, JobAd
 from condorwatch.core.rule import PoolRule
-from condorwatch.core.settings import Action, Mode, thresholds
-from condorwatch.core.state import Case, State, Subject
+from condorwatch.core.settings import Mode, thresholds
+from condorwatch.core.state import Case, State
+from condorwatch.core.subject import Subject
 from condorwatch.core.view import JobView
 
 Key = tuple[Subject, str]  # of a case: its subject and its rule
@@ -58,8 +60,23 @@ class Decider:
             deadlines.append(-inf if self._spent[mode].room(budget, owner) else self._spent[mode].next_room(budget))
         return min([*deadlines, *self._state.memory.breakers.values()])
 
-    def decide(self, now: float, conditions: Conditions) -> Plan:
-        plan = Plan()
+    def has_work(self, conditions: Conditions) -> bool:
+        """False is a promise that `decide` would do nothing."""
+        return bool(self._detector.changed or self._lifted(conditions)) or self.next_deadline() <= conditions.now
+
+    def _lifted(self, conditions: Conditions) -> list[Withheld]:
+        """The reasons that have withheld some step, and hold no longer."""
+        if not any(self._blocked.values()):
+            return []
+        holds = {
+            Withheld.PAUSED: conditions.paused,
+            Withheld.STALE: conditions.stale,
+            Withheld.COVERED: bool(self._blocked[Withheld.COVERED]) and any(self._covers()),
+        }
+        return [why for why, still in holds.items() if self._blocked[why] and not still]
+
+    def decide(self, conditions: Conditions) -> Plan:
+        plan, now = Plan(), conditions.now
         keys = self._take_keys(now, conditions)
         due = [item for key in keys if (item := self._due(key, now))]
         for rule in {item.rule.name for item in due}:
@@ -86,16 +103,9 @@ class Decider:
             del breakers[rule]
             self._breakers.update(rule, now, has_expired=True)
         keys.update(self._next_within_budget(now))
-        lifted = {
-            Withheld.PAUSED: not conditions.paused,
-            Withheld.STALE: not conditions.stale,
-            Withheld.COVERED: bool(self._blocked[Withheld.COVERED]) and not any(self._covers()),
-            Withheld.BREAKER: bool(expired),
-        }
-        for why, blocked in self._blocked.items():
-            if blocked and lifted[why]:
-                keys |= blocked
-                blocked.clear()
+        for why in self._lifted(conditions) + [Withheld.BREAKER] * bool(expired):
+            keys |= self._blocked[why]
+            self._blocked[why].clear()
         return keys
 
     def _next_within_budget(self, now: float) -> Iterator[Key]:
@@ -135,7 +145,7 @@ class Decider:
                 self._set_timer(key, case.retry_at or 0)
                 return None
             return Due(subject, rule, case, sighting, policy, owner, len(settings.steps))
-        if all(step.action is Action.REPORT for step in settings.steps):
+        if all(step.action is REPORT for step in settings.steps):
             return None  # the case keeps its place, should an override apply again
         ladder.move_to(case, settings.steps)
         while rung := ladder.next_rung(self._state, case, settings, sighting):
@@ -144,10 +154,10 @@ class Decider:
                 return None
             action = settings.steps[rung.index].action
             # A pool rule's notices are about the machine, and its other steps about the affected jobs.
-            not_its_step = isinstance(rule, PoolRule) and (action is Action.NOTIFY) == (job is not None)
-            if action is not Action.REPORT and not not_its_step:
+            not_its_step = isinstance(rule, PoolRule) and (action is NOTIFY) == (job is not None)
+            if action is not REPORT and not not_its_step:
                 return Due(subject, rule, case, sighting, policy, owner, rung.index)
-            ladder.climb(case, rung.index, Action.REPORT, sighting.evidence_at, now)
+            ladder.climb(case, rung.index, REPORT, sighting.evidence_at, now)
             self._state.news.subjects.add(subject)
         return None
 
@@ -196,7 +206,7 @@ class Decider:
         """Adds the item to the plan. Returns its order if that only reserved a place in the budget."""
         request = self._request(item, now)
         is_unread = isinstance(item.subject, JobId) and self._state.is_unread(item.subject)
-        why = gate(request, self._policy.safety, replace(conditions, stale=True) if is_unread else conditions)
+        why = gate(request, self._policy.safety, conditions._replace(stale=True) if is_unread else conditions)
         if why:
             self._withhold(item, request, why, plan, now)
             return None
@@ -205,14 +215,13 @@ class Decider:
         if is_confirmed and request.releases and (wait := _wait_for_shadow(request.ad, now)):
             self._set_timer(key, now + wait)
             return None
-        costs = order.action is not Action.NOTIFY and not order.owner_asked
-        if costs:
+        if order.costs_budget:
             self._spent[item.mode].add(order)
         if order.job and not is_confirmed:
             plan.unconfirmed[order.job] = plan.unconfirmed.get(order.job, False) or item.rule.needs is not None
             self._detector.changed.add(key)
-            return order if costs else None
-        sends_anyway = order.action is Action.NOTIFY and self._policy.notify_in_observe and not self._policy.dry_run
+            return order if order.costs_budget else None
+        sends_anyway = order.action is NOTIFY and self._policy.notify_in_observe and not self._policy.dry_run
         acts = self._live and (item.mode is Mode.ENFORCE or sends_anyway)
         (plan.orders if acts else plan.rehearsals).append(order)
         return None
@@ -259,7 +268,7 @@ class Decider:
             held_by=self._holder(item.subject, hold),
             hold_is_old=hold is not None and self._is_old(hold, item, now),
             overruled=view is not None and _is_overruled(item, view),
-            owner_asked=item.policy.no_rerun and name == NO_RERUN_RULE,
+            owner_asked=name in item.policy.asked_for,
             used_up=not item.sighting.cured
             and ladder.starts_round(item.case, item.index)
             and rounds >= item.policy.settings[name].max_attempts,

@@ -13,8 +13,10 @@ from condorwatch.core.lifecycle import Lifecycle
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import JobAd, Status
 from condorwatch.core.rule import JobRule, PoolRule, Rule
-from condorwatch.core.settings import MINUTE, RuleSettings, thresholds
-from condorwatch.core.state import Case, Subject
+from condorwatch.core.settings import RuleSettings, thresholds
+from condorwatch.core.state import Case
+from condorwatch.core.subject import THE_POOL, Group, Subject, place
+from condorwatch.core.units import MINUTE
 from condorwatch.core.view import JobView, PoolView
 
 # A pool rule reads all recent runs, so the more there are, the fewer times it is asked in one of its windows.
@@ -38,6 +40,9 @@ class Detector:
         self._asks_about_any_job = any(
             isinstance(rule, JobRule) and not (rule.needs_trouble or rule.needs_queue) for rule in rules
         )
+        self._attributes = {
+            rule.name: {name for need in policy.needs(rule.name) for name in need.attributes} for rule in rules
+        }
         self._custom_rules = [rule.name for rule in rules if rule.is_custom]
         self._pool_rules = [r for r in rules if isinstance(r, PoolRule) and policy.settings[r.name].enabled]
         self._pool_due = {rule.name: -inf for rule in self._pool_rules}
@@ -102,7 +107,7 @@ class Detector:
         failed = []
         for rule in self._job_rules[view.status]:
             if settings[rule.name].enabled:
-                view.case = cases.get(rule.name)
+                view.case, view.declared = cases.get(rule.name), self._attributes[rule.name]
                 try:
                     if sighting := rule.check(view, settings[rule.name]):
                         found[rule.name] = sighting
@@ -194,9 +199,9 @@ class Detector:
                 continue
             view, self._pool_checked[rule.name] = PoolView(state, now), now
             try:
-                found = {sighting.machine or "": sighting for sighting in rule.check(view, settings)}
+                found = {sighting.group or place(sighting.machine): sighting for sighting in rule.check(view, settings)}
             except Exception as error:
-                state.news.rule_errors.append((rule.name, "", repr(error)))
+                state.news.rule_errors.append((rule.name, THE_POOL, repr(error)))
                 self._pool_due[rule.name] = now + RETRY_FAILED_RULE_AFTER
                 self._doubt_pool_rule(rule)
             else:
@@ -213,7 +218,7 @@ class Detector:
         if rule.may_cover:
             self.assumed_covers[rule.name] = rule.may_cover
 
-    def _take_pool_sightings(self, rule: PoolRule, found: dict[str, Sighting], now: float) -> None:
+    def _take_pool_sightings(self, rule: PoolRule, found: dict[Group, Sighting], now: float) -> None:
         for subject, sighting in found.items():
             self._see(subject, rule, sighting, now)
         for subject, cases in self._state.pool_cases():
@@ -225,7 +230,7 @@ class Detector:
             self._affected[rule.name] = affected
 
     def _case(self, subject: Subject, rule: str) -> Case:
-        if isinstance(subject, str):
+        if isinstance(subject, Group):
             self._state.pool_subjects.add(subject)
         cases = self._state.cases.setdefault(subject, {})
         return cases.get(rule) or cases.setdefault(rule, Case())
@@ -262,6 +267,7 @@ def _update(finding: Finding, sighting: Sighting, owner: str | None) -> bool:
     latest = {
         "owner": owner,
         "machine": sighting.machine,
+        "group": sighting.group,
         "confidence": Confidence.CONFIRMED if sighting.confirmed else Confidence.SUSPECTED,
         "summary": sighting.summary,
         "cause": sighting.cause,

@@ -1,9 +1,10 @@
-"""The core's one entry point. The daemon and `replay` both drive it: fold, detect, decide."""
+"""The core's one entry point. The daemon and `replay` both feed it events, and have it `step`."""
 
 from collections import deque
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from math import inf
+from typing import Protocol
 
 from condorwatch.core import clock
 from condorwatch.core.decide import Decider, Plan
@@ -13,14 +14,16 @@ from condorwatch.core.fold import ACCOMPANIES_WITHIN, Folder
 from condorwatch.core.gate import Conditions
 from condorwatch.core.lifecycle import KEPT_PER_JOB, Lifecycle, excuse
 from condorwatch.core.limits import Spending
-from condorwatch.core.order import Order, Verdict
+from condorwatch.core.order import Order
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import Snapshot
 from condorwatch.core.reconcile import Reconciler
 from condorwatch.core.results import Results
 from condorwatch.core.rule import PoolRule
-from condorwatch.core.settings import DAY, MINUTE, Mode
+from condorwatch.core.settings import Mode
 from condorwatch.core.state import Attempt, News, State
+from condorwatch.core.subject import Group
+from condorwatch.core.units import DAY, MINUTE
 
 # A finished job is remembered this long, so that another log's copy of its last events is recognised.
 LINGER = 10 * MINUTE
@@ -28,6 +31,19 @@ LINGER = 10 * MINUTE
 ACCOMPANIES_WHILE_BLIND = 5 * MINUTE
 KEEP_BATCHES = 7 * DAY
 KEEP_NODES = 30 * DAY
+
+
+class Queue(Protocol):
+    """What the engine steps against: the schedd in the daemon, nothing in a replay, and a fake in the tests."""
+
+    def conditions(self) -> Conditions:
+        """The time, and what hinders acting now."""
+
+    def look_up(self, wanted: dict[JobId, bool]) -> bool:
+        """Reads these jobs afresh, thoroughly where True, for `Engine.observe`. Returns whether it could."""
+
+    def carry_out(self, plan: Plan) -> None:
+        """Gives each order to `Engine.begin` and `Engine.conclude`, and each rehearsal to the latter."""
 
 
 class Engine:
@@ -46,8 +62,10 @@ class Engine:
         self.spent = {mode: Spending(self.state) for mode in Mode}
         self._life = Lifecycle(self.state, kept_per_job)
         self._reconciler = Reconciler(self._life)
-        self.fold = Folder(self._life, ACCOMPANIES_WHILE_BLIND if live else ACCOMPANIES_WITHIN).fold
-        self._results = Results(self._life, self.spent, live, lambda key: self._detector.changed.add(key))
+        answering = [name for name, rule in policy.rules.items() if rule.answers_interruptions]
+        self.fold = Folder(self._life, ACCOMPANIES_WHILE_BLIND if live else ACCOMPANIES_WITHIN, answering).fold
+        results = Results(self._life, self.spent, live, lambda key: self._detector.changed.add(key))
+        self.begin, self.conclude = results.begin, results.conclude
         self.state.memory.first_start = self.state.memory.first_start or now
         clock.rewind(self.state, now, policy.safety.storm.cooldown)
         self._restore(now)
@@ -60,7 +78,7 @@ class Engine:
                 if case.forgiven_at is not None:
                     excuse(history, case.forgiven_at, now)
                     case.forgiven_at = None
-        state.pool_subjects = {subject for subject in state.cases if isinstance(subject, str)}
+        state.pool_subjects = {subject for subject in state.cases if isinstance(subject, Group)}
         state.unsettled = {history.job for history in histories if history.unsettled}
         state.departed.extend(sorted((history.noticed_at, history.job) for history in histories if history.finished))
         attempts = [Attempt(h.job, run) for h in histories for run in (*h.runs, *h.failed_starts)]
@@ -134,8 +152,22 @@ class Engine:
         """Call it once the logs have been read to their end, after the last `observe`."""
         self._reconciler.reconcile(now)
 
-    def detect(self, now: float) -> None:
-        if self.state.unsettled and not self.live:
+    def step(self, queue: Queue, rounds: int = 3) -> None:
+        """Draws conclusions from all that it has been told, and has the queue do what is due."""
+        for _ in range(rounds):
+            conditions = queue.conditions()
+            self._detect(conditions.now)
+            if not self._decider.has_work(conditions):
+                return
+            plan = self._decider.decide(conditions)
+            queue.carry_out(plan)
+            if plan.unconfirmed and not queue.look_up(plan.unconfirmed):
+                return
+
+    def _detect(self, now: float) -> None:
+        if self.live:
+            self.reconcile(now)
+        elif self.state.unsettled:
             self.settle_until(now - ACCOMPANIES_WITHIN)
         self._life.causes.conclude(now)
         self._detector.detect(now)
@@ -150,26 +182,11 @@ class Engine:
             if history.unsettled and history.unsettled.ended_at <= time:
                 self._life.settle(history)
 
-    def conclude_causes(self) -> None:
-        """No more events will come, so there is nothing to wait for."""
+    def wind_up(self, now: float) -> None:
+        """No more events will come, so the next step waits for nothing."""
+        self.settle_until(now)
         self._life.causes.conclude(inf)
-
-    def flush_pool_rules(self) -> None:
-        """Has the next `detect` ask the pool rules, even if they were asked a moment ago."""
         self._detector.flush_pool_rules()
-
-    def decide(self, now: float, conditions: Conditions) -> Plan:
-        return self._decider.decide(now, conditions)
-
-    def may_decide(self, now: float) -> bool:
-        """False is a promise that `decide` would do nothing while the conditions stay the same."""
-        return bool(self._detector.changed) or self._decider.next_deadline() <= now
-
-    def begin(self, order: Order, entry: int) -> None:
-        self._results.begin(order, entry)
-
-    def conclude(self, order: Order, verdict: Verdict, now: float, entry: int | None = None) -> None:
-        self._results.conclude(order, verdict, now, entry)
 
     def next_deadline(self) -> float:
         """The next moment at which something changes without any new fact."""

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from condorwatch.core.action import Action
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
-from condorwatch.core.settings import Action
+from condorwatch.core.subject import About, Group
 
 
 class Confidence(StrEnum):
@@ -43,13 +44,14 @@ class Sighting:
     avoid: tuple[tuple[str, ...], ...] = ()  # choices of machines or slots to avoid, the best first
     never_rerun: bool = False  # the action must land even if the job has restarted
 
-    # For findings about a machine or the pool.
+    # For a pool rule's findings.
+    group: Group | None = None  # the batch or DAG that it is about; else that is `machine`, or the whole pool
     affects: frozenset[JobId] = frozenset()  # the rule's steps apply to these
     covers: Cover | None = None
 
 
 @dataclass(slots=True, kw_only=True)
-class Finding:
+class Finding(About):
     """A sighting that has been reported. It follows later sightings until the fault is gone."""
 
     id: int
@@ -58,6 +60,7 @@ class Finding:
     time: float
     owner: str | None = None
     machine: str | None = None
+    group: Group | None = None
     confidence: Confidence = Confidence.CONFIRMED
     summary: str = ""
     cause: str = ""

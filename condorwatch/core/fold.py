@@ -1,14 +1,21 @@
 """Folds log events into job histories."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from condorwatch.core.events import Event, Kind, Transfer
 from condorwatch.core.history import Ending, JobHistory, Run
 from condorwatch.core.identity import is_before
 from condorwatch.core.lifecycle import Lifecycle, set_status
 from condorwatch.core.order import Outcome
-from condorwatch.core.queue import DELIBERATE_HOLD_CODES, HELD_BY_COMMAND, REASON_PREFIX, Hold, Status, is_our_reason
+from condorwatch.core.queue import (
+    DELIBERATE_HOLD_CODES,
+    HELD_BY_COMMAND,
+    Hold,
+    Status,
+    is_our_reason,
+    reason_prefix,
+)
 
 # An evict event is followed this closely by the hold or abort event that it only accompanies.
 ACCOMPANIES_WITHIN = 2.0
@@ -24,7 +31,8 @@ RUMOUR_IS_NEWS_FOR = 60.0
 
 
 class Folder:
-    def __init__(self, life: Lifecycle, accompanies_within: float = ACCOMPANIES_WITHIN) -> None:
+    def __init__(self, life: Lifecycle, accompanies_within: float, answering_rules: Iterable[str]) -> None:
+        self._answers = tuple(map(reason_prefix, answering_rules))
         self._life = life
         self._state = life.state
         self._accompanies_within = accompanies_within
@@ -149,7 +157,9 @@ class Folder:
         """Ends or settles the run that a hold, a removal or the job's exit puts an end to."""
         if lost := history.unsettled:
             accompanies = event.time - lost.ended_at <= self._accompanies_within
-            self._life.settle(history, ending if accompanies and not _answers_eviction(history, event) else None)
+            self._life.settle(
+                history, ending if accompanies and not _answers_eviction(history, event, self._answers) else None
+            )
         run = self._life.stop_run(history, event.time)
         if run:
             run.exit_code, run.cpus = _exit_code(event), run.cpus or event.cpus
@@ -241,10 +251,10 @@ def _exit_code(event: Event) -> int | None:
     return event.exit_code if event.signal is None else 128 + event.signal
 
 
-def _answers_eviction(history: JobHistory, event: Event) -> bool:
+def _answers_eviction(history: JobHistory, event: Event, answers: tuple[str, ...]) -> bool:
     """Whether this hold or removal is condorwatch's prompt answer to the unsettled eviction, not its cause."""
     assert history.unsettled
-    is_ours = (event.reason or "").startswith(f"{REASON_PREFIX}repeated_evictions")
+    is_ours = (event.reason or "").startswith(answers)
     return is_ours and (history.unsettled.code is not None or not history.interruption_count)
 
 

@@ -1,27 +1,22 @@
 """The one gate that every action passes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from condorwatch.core.action import Action
+from condorwatch.core.actions import RELEASE, REMOVE
 from condorwatch.core.findings import Sighting
 from condorwatch.core.order import Withheld
 from condorwatch.core.policy import JobPolicy
-from condorwatch.core.queue import ACTIVE, IN_QUEUE, ON_A_SLOT, UNMANAGED_UNIVERSES, Hold, JobAd, Status
+from condorwatch.core.queue import NO_RERUN, UNMANAGED_UNIVERSES, Hold, JobAd, Status
 from condorwatch.core.rule import Rule
-from condorwatch.core.settings import Action, Safety
-
-APPLIES_TO = {
-    Action.HOLD: IN_QUEUE,  # our hold replaces a policy's, which the job's periodic_release could undo
-    Action.RELEASE: (Status.HELD,),
-    Action.VACATE: ON_A_SLOT,
-    Action.NUDGE: (Status.IDLE,),
-    Action.AVOID_MACHINE: ACTIVE,
-}
+from condorwatch.core.settings import Safety
 
 
-@dataclass(frozen=True, slots=True)
-class Conditions:
+class Conditions(NamedTuple):
     """What is true of the daemon as a whole."""
 
+    now: float
     paused: bool = False
     stale: bool = False
     confirmed_since: float = 0.0  # only an ad read since then is good enough to act on
@@ -48,8 +43,7 @@ class Request:
 
     @property
     def releases(self) -> bool:
-        ends_with_release = self.action in (Action.RELEASE, Action.REPAIR) and self.status is Status.HELD
-        return ends_with_release or self.action is Action.NUDGE
+        return self.action.releases and (self.status is Status.HELD or self.action.holds)
 
     @property
     def ends_own_hold(self) -> bool:
@@ -63,10 +57,10 @@ def gate(request: Request, safety: Safety, conditions: Conditions) -> Withheld |
         return Withheld.EXEMPT
     if request.overruled:
         return Withheld.OVERRULED
-    touches_job = action is not Action.NOTIFY
+    touches_job = action.touches_job
     if touches_job and ad and ad.universe in UNMANAGED_UNIVERSES:
         return Withheld.UNIVERSE
-    if touches_job and not (request.sighting.confirmed or (action is Action.RELEASE and request.ends_own_hold)):
+    if touches_job and not (request.sighting.confirmed or (action is RELEASE and request.ends_own_hold)):
         return Withheld.SUSPECTED
     if conditions.paused:
         return Withheld.PAUSED
@@ -81,26 +75,25 @@ def _forbidden(request: Request, safety: Safety) -> Withheld | None:
     action = request.action
     if action not in safety.allow:
         return Withheld.NOT_ALLOWED
-    must_survive_hold = action is Action.NUDGE or (action is Action.HOLD and Action.REMOVE not in safety.allow)
+    must_survive_hold = action.holds and (action.releases or REMOVE not in safety.allow)
     if must_survive_hold and request.ad and request.ad.removed_if_held:
         return Withheld.HOLD_WOULD_REMOVE
     if request.releases and (ad := request.ad):
         # The schedd does not hold a queue super user to this limit.
-        if ad.most_releases is not None and ad.holds + (action is Action.NUDGE) > ad.most_releases:
+        if ad.most_releases is not None and ad.holds + action.holds > ad.most_releases:
             return Withheld.RELEASE_LIMIT
-        if request.policy.no_rerun and ad.has_executed and request.status is Status.HELD:
+        if request.policy.asked_for and ad.profile == NO_RERUN and ad.has_executed and request.status is Status.HELD:
             return Withheld.NO_RERUN
     return None
 
 
 def _not_ours_to_end(request: Request) -> Withheld | None:
     action, hold = request.action, request.hold
-    if hold is None or request.ends_own_hold or (action is Action.REMOVE and request.held_by):
+    if hold is None or request.ends_own_hold or (request.held_by and action.ends_hold and not action.releases):
         return None
-    ends_hold = request.releases or action is Action.REMOVE
-    if hold.deliberate and (ends_hold or action is Action.HOLD):
+    if hold.deliberate and (action.ends_hold or action.holds):
         return Withheld.DELIBERATE_HOLD
-    return Withheld.OLD_HOLD if ends_hold and request.hold_is_old else None
+    return Withheld.OLD_HOLD if action.ends_hold and request.hold_is_old else None
 
 
 def _pointless(request: Request) -> Withheld | None:
@@ -109,12 +102,9 @@ def _pointless(request: Request) -> Withheld | None:
         return Withheld.USED_UP
     if request.is_history and not request.owner_asked:
         return Withheld.HISTORY
-    if request.status not in APPLIES_TO.get(action, IN_QUEUE):
+    if request.status not in action.applies_to:
         return Withheld.JOB_STATE
-    can_repair = sighting.repair or sighting.release_repairs
-    if (action is Action.REPAIR and not can_repair) or (action is Action.AVOID_MACHINE and not sighting.avoid):
-        return Withheld.NO_REMEDY
-    return None
+    return None if action.can_help(sighting) else Withheld.NO_REMEDY
 
 
 def _over_limit(request: Request) -> Withheld | None:

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from condorwatch.core.action import Action, Step
+from condorwatch.core.actions import REPORT, RESCHEDULE
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
 from condorwatch.core.order import Order, Result, Verdict, Withheld
-from condorwatch.core.settings import HARMLESS, HOUR, MINUTE, Action, RuleSettings, Step
-from condorwatch.core.state import Case, State, Subject
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.state import Case, State
+from condorwatch.core.subject import Subject
+from condorwatch.core.units import HOUR, MINUTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +22,7 @@ class Rung:
 
 def move_to(case: Case, steps: Sequence[Step]) -> None:
     """A reload or an override can change the ladder. Only the steps that both begin with count as taken."""
-    new = tuple(f"edit {step.attribute} {step.value}" if step.attribute else step.action.value for step in steps)
+    new = tuple(f"edit {step.attribute} {step.value}" if step.attribute else str(step.action) for step in steps)
     if case.pending is not None or new == case.ladder:
         return
     taken, case.ladder = case.ladder[: case.step], new
@@ -39,7 +43,7 @@ def next_rung(state: State, case: Case, settings: RuleSettings, sighting: Sighti
     index, since = case.step, max(case.opened_at, case.stepped_at or case.opened_at)
     if index >= len(settings.steps):
         # A job that would have been held or removed could not have relapsed.
-        final = case.rehearsed and settings.steps[-1].action in (Action.HOLD, Action.REMOVE)
+        final = case.rehearsed and settings.steps[-1].action.stops_job
         is_new = case.evidence_at is None or sighting.evidence_at > case.evidence_at
         if final or not settings.touches_jobs or case.held_at is not None or not is_new:
             return None
@@ -55,7 +59,7 @@ def starts_round(case: Case, index: int) -> bool:
 def climb(case: Case, index: int, action: Action, evidence_at: float, now: float) -> None:
     if index < case.step:
         case.touched_job = False
-    if action not in HARMLESS and not case.touched_job:
+    if action.touches_job and not case.touched_job:
         case.rounds += 1
         case.touched_job = True
     case.step, case.stepped_at, case.evidence_at = index + 1, now, evidence_at
@@ -83,9 +87,9 @@ def apply_verdict(case: Case, order: Order, verdict: Verdict, now: float) -> Non
         climb(case, order.step, order.action, order.evidence_at, now)
         case.rehearsed |= not order.enforced or verdict.result is Result.WOULD
         return
-    no_cycle = order.action is Action.RESCHEDULE and verdict.result in (Result.REFUSED, Result.FAILED)
+    no_cycle = order.action is RESCHEDULE and verdict.result in (Result.REFUSED, Result.FAILED)
     if order.next_action and (no_cycle or verdict.withheld is Withheld.NO_REMEDY):
-        climb(case, order.step, Action.REPORT, order.evidence_at, now)
+        climb(case, order.step, REPORT, order.evidence_at, now)
         case.skip_wait = verdict.result is Result.REFUSED  # nothing was tried that could still work
         return
     # A job that changed under the guard is looked at again at once; anything else needs time, or an admin.

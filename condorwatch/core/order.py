@@ -1,12 +1,13 @@
 """What condorwatch does, and what came of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from condorwatch.core.action import Action
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
-from condorwatch.core.queue import Status
-from condorwatch.core.settings import Action
+from condorwatch.core.queue import ACTIVE, JobAd, Status
+from condorwatch.core.subject import About, Group
 
 
 class Result(StrEnum):
@@ -85,9 +86,25 @@ class Guard:
     entered_status: float | None = None
     submitted: float | None = None  # stands in for `global_id` in a batch
 
+    @classmethod
+    def of(cls, ad: JobAd) -> "Guard":
+        return cls(
+            global_id=ad.global_id,
+            statuses=(ad.status,),
+            holds=ad.holds,
+            shadow_starts=ad.shadow_starts,
+            entered_status=ad.entered_status,
+            submitted=ad.submitted,
+        )
+
+    def for_any_run(self) -> "Guard":
+        """For an action that must land even if the job has started, or stopped, meanwhile."""
+        is_active = all(status in ACTIVE for status in self.statuses)
+        return replace(self, statuses=ACTIVE, shadow_starts=None, entered_status=None) if is_active else self
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Order:
+class Order(About):
     rule: str
     action: Action
     job: JobId | None  # None only to notify about a machine or the pool
@@ -106,12 +123,17 @@ class Order:
     avoid: tuple[tuple[str, ...], ...] = ()
     avoid_until: float | None = None
     machine: str | None = None
+    group: Group | None = None
     next_action: Action | None = None  # for a notice: what comes next, and how much later
     next_after: float = 0.0
     owner_asked: bool = False
     by_person: bool = False  # an undo
     confirmed: bool = True
     enforced: bool = True  # False in observe mode
+
+    @property
+    def costs_budget(self) -> bool:
+        return self.action.touches_job and not self.owner_asked
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import RELEASE, REPORT
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
 from condorwatch.core.gate import Request
-from condorwatch.core.matching import Edit
 from condorwatch.core.order import Guard, Order
 from condorwatch.core.policy import JobPolicy
-from condorwatch.core.queue import ACTIVE, JobAd, Status
 from condorwatch.core.rule import Rule
-from condorwatch.core.settings import Action, Mode, Step
-from condorwatch.core.state import Case, Subject
+from condorwatch.core.settings import Mode
+from condorwatch.core.state import Case
+from condorwatch.core.subject import Subject
 
 
 @dataclass(slots=True)
@@ -30,7 +31,7 @@ class Due:
 
     @property
     def step(self) -> Step:
-        return Step(Action.RELEASE) if self.sighting.cured else self.steps[self.index]
+        return Step(RELEASE) if self.sighting.cured else self.steps[self.index]
 
     @property
     def mode(self) -> Mode:
@@ -39,16 +40,11 @@ class Due:
 
 def order_for(item: Due, request: Request, now: float) -> Order:
     step, sighting = item.step, item.sighting
-    following = next((later for later in item.steps[item.index + 1 :] if later.action is not Action.REPORT), None)
-    edits = sighting.repair if step.action is Action.REPAIR else ()
-    if step.action is Action.EDIT:
-        assert step.attribute and step.value
-        edits = (Edit(step.attribute, step.value),)
-    avoids = step.action is Action.AVOID_MACHINE
-    action = Action.RELEASE if step.action is Action.REPAIR and sighting.release_repairs else step.action
-    return Order(
+    following = next((later for later in item.steps[item.index + 1 :] if later.action is not REPORT), None)
+    guard = Guard.of(request.ad) if request.ad else None
+    order = Order(
         rule=item.rule.name,
-        action=action,
+        action=step.action,
         job=item.subject if isinstance(item.subject, JobId) else None,
         owner=item.owner,
         step=item.index,
@@ -58,29 +54,14 @@ def order_for(item: Due, request: Request, now: float) -> Order:
         advice=item.rule.advice,
         subcode=item.rule.subcode,
         evidence_at=sighting.evidence_at,
-        guard=_guard(request.ad, any_run=sighting.never_rerun or avoids) if request.ad else None,
-        edits=edits,
-        then_release=action is Action.REPAIR and request.status is Status.HELD,
+        guard=guard.for_any_run() if guard and sighting.never_rerun else guard,
         ends_case=sighting.cured,
-        avoid=sighting.avoid if avoids else (),
-        avoid_until=now + step.expires if avoids else None,
         machine=sighting.machine,
+        group=sighting.group,
         next_action=following.action if following else None,
         next_after=following.after if following else 0,
         owner_asked=request.owner_asked,
         confirmed=sighting.confirmed,
         enforced=item.mode is Mode.ENFORCE,
     )
-
-
-def _guard(ad: JobAd, any_run: bool) -> Guard:
-    if any_run and ad.status in ACTIVE:
-        return Guard(global_id=ad.global_id, statuses=ACTIVE, holds=ad.holds, submitted=ad.submitted)
-    return Guard(
-        global_id=ad.global_id,
-        statuses=(ad.status,),
-        holds=ad.holds,
-        shadow_starts=ad.shadow_starts,
-        entered_status=ad.entered_status,
-        submitted=ad.submitted,
-    )
+    return step.action.fill_in(order, step, sighting, request.status)

@@ -5,14 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from condorwatch.core.action import Action
 from condorwatch.core.queue import JobAd
-from condorwatch.core.rule import Rule
+from condorwatch.core.rule import Needs, Rule
 from condorwatch.core.rules import built_in
 from condorwatch.core.selectors import is_in_group, is_owner
-from condorwatch.core.settings import Action, Mode, RuleSettings, Safety, Step, SubmitAttributes
-
-NO_RERUN = "no-rerun"
-NO_RERUN_RULE = "repeated_evictions"
+from condorwatch.core.settings import Mode, RuleSettings, Safety, SubmitAttributes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,20 +53,13 @@ class Override:
         )
 
 
-NO_RERUN_PROFILE = Override(
-    name=NO_RERUN,
-    origin=f'+CondorwatchProfile = "{NO_RERUN}"',
-    rules={NO_RERUN_RULE: {"enabled": True, "count": 1, "spare_checkpointing": False, "steps": (Step(Action.HOLD),)}},
-)
-
-
 @dataclass(frozen=True)
 class JobPolicy:
     mode: Mode
     modes: Mapping[str, Mode]  # by rule
     exempt: bool
     ignored: bool  # the owner opted out of the built-in rules' actions
-    no_rerun: bool  # the owner's profile is in force, unchanged by any override
+    asked_for: frozenset[str]  # the rules on which the owner's profile is in force, unchanged by any override
     settings: Mapping[str, RuleSettings]
     origins: Mapping[str, str]  # "mode", "exempt" or "RULE.KEY" -> where it was set; defaults are left out
 
@@ -95,25 +86,35 @@ class Policy:
     def __post_init__(self) -> None:
         self.settings = {name: self.settings.get(name) or rule.settings() for name, rule in self.rules.items()}
         self._resolved: dict[tuple[object, ...], JobPolicy] = {}
-        self.base = self._resolve((), ignored=False)
+        self.base = self._resolve(())
+        self._profiles = {
+            profile: Override(
+                name=profile,
+                origin=f'+CondorwatchProfile = "{profile}"',
+                rules={name: rule.profiles[profile] for name, rule in self.rules.items() if profile in rule.profiles},
+            )
+            for profile in {profile for rule in self.rules.values() for profile in rule.profiles}
+        }
 
     def for_job(self, owner: str | None, ad: JobAd | None) -> JobPolicy:
         if owner is None and ad is None:
             return self.base
-        key = (owner, ad and (ad.user, ad.groups, ad.satisfied, ad.undecided, ad.ignore, ad.profile == NO_RERUN))
+        profile = self._profiles.get(ad.profile or "") if ad and self.submit_attributes.profile else None
+        key = (owner, profile and profile.name, ad and (ad.user, ad.groups, ad.satisfied, ad.undecided, ad.ignore))
         if key not in self._resolved:
             if len(self._resolved) > 10_000:
                 self._resolved.clear()
-            profile = [NO_RERUN_PROFILE] if ad and ad.profile == NO_RERUN and self.submit_attributes.profile else []
             matching = [override for override in self.overrides if override.applies(owner, ad)]
             ignored = bool(ad and ad.ignore and self.submit_attributes.ignore)
-            self._resolved[key] = self._resolve([*profile, *matching], ignored)
+            self._resolved[key] = self._resolve(matching, ignored, profile)
         return self._resolved[key]
 
-    def _resolve(self, overrides: Sequence[Override], ignored: bool) -> JobPolicy:
+    def _resolve(
+        self, overrides: Sequence[Override], ignored: bool = False, profile: Override | None = None
+    ) -> JobPolicy:
         mode, exempt, settings, origins = self.mode, False, dict(self.settings), dict(self.origins)
         modes = {name: one.mode or mode for name, one in settings.items()}
-        for override in overrides:
+        for override in filter(None, (profile, *overrides)):
             if override.mode is not None:
                 mode, origins["mode"] = override.mode, override.origin
                 # Whichever says observe wins: a rule on trial is not enforced along with the rest.
@@ -124,13 +125,14 @@ class Policy:
                 settings[rule] = replace(settings[rule], **values)
                 modes[rule] = values.get("mode", modes[rule])
                 origins |= {f"{rule}.{key}": override.origin for key in values}
-        profile = NO_RERUN_PROFILE.rules[NO_RERUN_RULE]
-        no_rerun = NO_RERUN_PROFILE in overrides and all(
-            getattr(settings[NO_RERUN_RULE], key) == value for key, value in profile.items()
+        asked_for = frozenset(
+            rule
+            for rule, values in (profile.rules if profile else {}).items()
+            if replace(settings[rule], **values) == settings[rule]
         )
         if self.dry_run:
             mode, modes = Mode.OBSERVE, dict.fromkeys(modes, Mode.OBSERVE)
-        return JobPolicy(mode, modes, exempt, ignored, no_rerun, settings, origins)
+        return JobPolicy(mode, modes, exempt, ignored, asked_for, settings, origins)
 
     def variants(self, rule: str) -> list[RuleSettings]:
         """The rule's settings as the site and as each override has them; none if it is enabled for no job."""
@@ -138,10 +140,19 @@ class Policy:
         variants = [self.settings[rule], *(replace(self.settings[rule], **values) for values in changes)]
         return variants if any(variant.enabled for variant in variants) else []
 
+    def needs(self, rule: str) -> list[Needs]:
+        declare = self.rules[rule].needs
+        return [declare(settings) for settings in self.variants(rule)] if declare else []
+
+    def actions(self, rule: str, of_profiles_too: bool = False) -> set[Action]:
+        profiles = self.rules[rule].profiles.values() if of_profiles_too else ()
+        ladders = (*(settings.steps for settings in self.variants(rule)), *(one.get("steps", ()) for one in profiles))
+        return {step.action for steps in ladders for step in steps}
+
     @cached_property
     def enforces(self) -> bool:
         """Whether any job can be acted on."""
-        policies = (self.base, *(self._resolve([override], ignored=False) for override in self.overrides))
+        policies = (self.base, *(self._resolve([override]) for override in self.overrides))
         return any(Mode.ENFORCE in policy.modes.values() for policy in policies)
 
     def reach(self, rule: str) -> str:
@@ -153,5 +164,5 @@ class Policy:
             return f"{policy.modes[rule]} {settings.enabled and not policy.exempt} {actions}"
 
         overrides = (one for one in self.overrides if one.mode or one.exempt is not None or rule in one.rules)
-        exceptions = [(o.owners, o.groups, o.constraint, of(self._resolve([o], ignored=False))) for o in overrides]
+        exceptions = [(o.owners, o.groups, o.constraint, of(self._resolve([o]))) for o in overrides]
         return f"{of(self.base)} {exceptions}"

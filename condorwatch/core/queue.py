@@ -19,6 +19,7 @@ class Status(IntEnum):
     SUSPENDED = 7
 
 
+Scalar = bool | int | float | str
 ON_A_SLOT = (Status.RUNNING, Status.TRANSFERRING_OUTPUT, Status.SUSPENDED)
 ACTIVE = (Status.IDLE, *ON_A_SLOT)
 IN_QUEUE = (*ACTIVE, Status.HELD)
@@ -31,6 +32,11 @@ DELIBERATE_HOLD_CODES = (HELD_BY_COMMAND, 15, 16)
 # HTCondor keeps nothing but the reason and the subcode to tell who held or released a job.
 REASON_PREFIX = "condorwatch: "
 NUDGE_SUBCODE = 19600
+NO_RERUN = "no-rerun"  # a CondorwatchProfile
+
+
+def reason_prefix(rule: str) -> str:
+    return f"{REASON_PREFIX}{rule}:"
 
 
 def is_our_reason(reason: str | None) -> bool:
@@ -54,6 +60,15 @@ class Hold:
     def is_ours(self) -> bool:
         """Whether some condorwatch meant the job to stay held."""
         return is_our_reason(self.reason) and self.subcode != NUDGE_SUBCODE
+
+
+class WaitsFor(StrEnum):
+    """What keeps a job idle by design."""
+
+    COOL_DOWN = "cool-down"
+    DEFERRAL = "deferral"
+    CONCURRENCY_LIMIT = "concurrency limit"
+    ANOTHER_SCHEDULER = "another scheduler"
 
 
 class Visibility(StrEnum):
@@ -126,7 +141,8 @@ class JobAd:
     overruled: bool = False  # its last release was a person's, of a hold of ours
     manages_own_memory: bool = False  # it has retry_request_memory, or a release policy that covers this hold
     released_early: bool = False  # from a hold, before its last run had ended
-    waits_for: str | None = None  # what keeps it idle by design: deferral, cool-down, a limit
+    waits_for: WaitsFor | None = None
+    attributes: Mapping[str, Scalar | None] | None = None  # those that rules name in their `Needs`
 
     ignore: bool = False
     profile: str | None = None
@@ -205,4 +221,5 @@ class Snapshot:
     waiting: Mapping[JobId, Waiting] | None = None  # None: this sweep left the idle jobs as they were last judged
     warnings: tuple[str, ...] = ()
     selectors: Mapping[Selector, bool] = field(default_factory=dict)  # whether each that was tested matches anything
+    collector_failed: bool = False
     schedd_seconds: float = 0.0  # how long the schedd took to answer

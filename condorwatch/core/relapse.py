@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from condorwatch.core.history import Run
-from condorwatch.core.settings import MINUTE
+from condorwatch.core.units import MINUTE
 from condorwatch.core.view import JobView
 
 

@@ -1,11 +1,13 @@
 """Drives the engine through old events on a virtual clock."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf
 
+from condorwatch.core.decide import Plan
 from condorwatch.core.engine import Engine
-from condorwatch.core.events import Event
+from condorwatch.core.events import Event, JobId
 from condorwatch.core.findings import Finding
 from condorwatch.core.gate import Conditions
 from condorwatch.core.lifecycle import KEPT_PER_JOB
@@ -14,7 +16,6 @@ from condorwatch.core.policy import Policy
 from condorwatch.core.state import News
 
 PRUNE_EVERY = 50_000  # events
-_UNHINDERED = Conditions()
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +66,7 @@ class Replay:
         if self.first_time is not None:
             if until is not None and until > self.now:
                 self._advance(until)
-            self.engine.settle_until(self.now)
-            self.engine.conclude_causes()
-            self.engine.flush_pool_rules()
+            self.engine.wind_up(self.now)
             self._tick()
         self._take_news()
 
@@ -82,15 +81,20 @@ class Replay:
         self.now = time
 
     def _tick(self) -> None:
-        engine = self.engine
-        engine.detect(self.now)
-        while engine.may_decide(self.now):
-            plan = engine.decide(self.now, _UNHINDERED)
-            self.actions += [Rehearsal(self.now, order, verdict) for order, verdict in plan.withheld]
-            for order in plan.rehearsals:
-                verdict = Verdict(Result.WOULD)
-                self.actions.append(Rehearsal(self.now, order, verdict))
-                engine.conclude(order, verdict, self.now)
+        self.engine.step(self, rounds=sys.maxsize)
+
+    def conditions(self) -> Conditions:
+        return Conditions(self.now)
+
+    def look_up(self, wanted: dict[JobId, bool]) -> bool:
+        return False
+
+    def carry_out(self, plan: Plan) -> None:
+        self.actions += [Rehearsal(self.now, order, verdict) for order, verdict in plan.withheld]
+        for order in plan.rehearsals:
+            verdict = Verdict(Result.WOULD)
+            self.actions.append(Rehearsal(self.now, order, verdict))
+            self.engine.conclude(order, verdict, self.now)
 
     def _take_news(self) -> None:
         news = self.engine.take_news()

@@ -1,12 +1,15 @@
 """What a rule is made of."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
-from condorwatch.core.findings import Cover, Sighting
+from condorwatch.core.action import Action
+from condorwatch.core.findings import Cover, Finding, Sighting
+from condorwatch.core.history import Run
 from condorwatch.core.queue import IN_QUEUE, Status
-from condorwatch.core.settings import Action, RuleSettings
+from condorwatch.core.settings import RuleSettings
 from condorwatch.core.view import JobView, PoolView
 
 
@@ -14,10 +17,22 @@ from condorwatch.core.view import JobView, PoolView
 class Needs:
     """Which jobs each sweep of the queue must fetch for a rule. The schedd does the filtering."""
 
-    constraint: str | None = None  # it never selects an idle job that has not run; `idle_for` is for those
+    constraint: str | None = None
+    attributes: tuple[str, ...] = ()  # for `JobView.attribute`, beyond what a JobAd has
+    never_run: bool = True  # False: it selects no idle job that has not run, which spares a large queue the test
+    progress: bool = False  # look at the slot and the output files of those that run
     match: bool = False  # match each of those against the slots
     idle_for: float | None = None  # judge the autoclusters of jobs idle this long
     remember_machines: float = 0.0  # match against those that have been away for up to this long, too
+    preemption_policy: bool = False
+
+
+class Pace(Enum):
+    """How often the pool reports some kind of fact."""
+
+    JOB_UPDATES = auto()
+    SLOT_UPDATES = auto()
+    NEGOTIATIONS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +46,9 @@ class Rule:
     needs: Callable[[Any], Needs] | None = None  # from its settings
     needs_queue: bool = False  # it cannot be judged from logs alone
     is_custom: bool = False
+    outlasts: tuple[str, Pace] | None = None  # a setting, and what `doctor` compares it with
+    profiles: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings by CondorwatchProfile
+    answers_interruptions: bool = False  # its hold follows an eviction so closely that it could pass for the cause
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,3 +65,4 @@ class PoolRule(Rule):
 
     check: Callable[[PoolView, Any], Sequence[Sighting]]
     may_cover: Cover | None = None  # the most that its findings cover, which is assumed while it raises
+    concerns: Callable[[Finding, Sequence[Run]], bool] | None = None  # for `explain`; by default, any idle job

@@ -1,29 +1,13 @@
-"""The vocabulary of settings. `config` builds its validator from these annotations."""
+"""The settings that every rule has, and the site's limits on acting."""
 
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from functools import lru_cache
 from typing import Annotated
 
-MINUTE = 60.0
-HOUR = 3600.0
-DAY = 86400.0
-GIB = 1 << 30
-
-
-@dataclass(frozen=True)
-class Bounds:
-    least: float
-    most: float | None = None
-
-
-Duration = Annotated[float, "duration"]  # seconds; written "90s" or "2h"
-Interval = Annotated[float, "interval"]  # a duration above zero
-Size = Annotated[int, "size"]  # bytes; written "64GiB"
-Expression = Annotated[str, "expression"]  # a ClassAd expression
-Count = Annotated[int, Bounds(1)]
-PerJobCount = Annotated[int, Bounds(1, 100)]  # a history keeps only so many runs and holds
-Factor = Annotated[float, Bounds(1)]
+from condorwatch.core.action import Action, Step
+from condorwatch.core.actions import REPORT, known_actions
+from condorwatch.core.units import DAY, HOUR, MINUTE, Bounds, Count, Duration, Interval
 
 
 class Mode(StrEnum):
@@ -31,36 +15,10 @@ class Mode(StrEnum):
     ENFORCE = "enforce"
 
 
-class Action(StrEnum):
-    REPORT = "report"
-    NOTIFY = "notify"
-    HOLD = "hold"
-    RELEASE = "release"
-    REMOVE = "remove"
-    VACATE = "vacate"
-    EDIT = "edit"
-    REPAIR = "repair"
-    AVOID_MACHINE = "avoid_machine"
-    RESCHEDULE = "reschedule"
-    NUDGE = "nudge"
-
-
-HARMLESS = (Action.REPORT, Action.NOTIFY)
-
-
-@dataclass(frozen=True)
-class Step:
-    action: Action
-    after: Duration = 0.0  # since the step before, or for the first since the finding
-    attribute: str | None = None  # edit
-    value: Expression | None = None  # edit
-    expires: Interval = 6 * HOUR  # avoid_machine
-
-
 @dataclass(frozen=True)
 class RuleSettings:
     enabled: bool = True
-    steps: tuple[Step, ...] = (Step(Action.REPORT),)
+    steps: tuple[Step, ...] = (Step(REPORT),)
     max_attempts: Count = 3  # how often new evidence may start the ladder again, per job or DAG node
     mode: Mode | None = None  # None: the site's
     max_age: Interval | None = DAY  # of a hold that the rule may end
@@ -68,7 +26,7 @@ class RuleSettings:
 
     @property
     def touches_jobs(self) -> bool:
-        return any(step.action not in HARMLESS for step in self.steps)
+        return any(step.action.touches_job for step in self.steps)
 
 
 @lru_cache(maxsize=1024)
@@ -107,7 +65,7 @@ class BroadRules:
 
 @dataclass(frozen=True)
 class Safety:
-    allow: tuple[Action, ...] = tuple(action for action in Action if action not in (*HARMLESS, Action.REMOVE))
+    allow: frozenset[Action] = frozenset(action for action in known_actions().values() if action.allowed_by_default)
     budget: Budget = Budget()
     storm: Storm = Storm()
     broad_rules: BroadRules = BroadRules()

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Finding
 from condorwatch.core.history import Cluster, JobHistory, Run, Siblings
-from condorwatch.core.order import Outcome, Withheld
+from condorwatch.core.order import Order, Outcome, Withheld
 from condorwatch.core.placements import Family, Placements
 from condorwatch.core.queue import JobAd, PoolFacts, Status, Waiting
+from condorwatch.core.subject import Group, Subject
 
-Subject = JobId | str  # a job, a machine's name, or "" for the whole pool
 RECENT_RUNS = 50_000
 
 
@@ -103,7 +103,7 @@ class State:
     recent: deque[Attempt] = field(default_factory=lambda: deque(maxlen=RECENT_RUNS))  # ended, oldest first
     placements: Placements = field(default_factory=Placements)
     troubles_seen: int = 0  # counts ends other than success, so that pool rules run only when there is news
-    pool_subjects: set[str] = field(default_factory=set)  # the keys of `cases` that are not jobs
+    pool_subjects: set[Group] = field(default_factory=set)  # the keys of `cases` that are not jobs
     unsettled: set[JobId] = field(default_factory=set)
     to_look_up: dict[JobId, bool] = field(default_factory=dict)  # in the queue, after an event; True: thoroughly
     rumoured: dict[JobId, float] = field(default_factory=dict)  # by a log that is not believed: looked up until then
@@ -118,7 +118,10 @@ class State:
         self.to_check.add(job)
         self.news.subjects.add(job)
 
-    def pool_cases(self) -> list[tuple[str, dict[str, Case]]]:
+    def case_of(self, order: Order) -> Case | None:
+        return self.cases.get(order.subject, {}).get(order.rule)
+
+    def pool_cases(self) -> list[tuple[Group, dict[str, Case]]]:
         return [(subject, self.cases[subject]) for subject in sorted(self.pool_subjects)]
 
     def cluster(self, number: int) -> Cluster:

@@ -1,10 +1,10 @@
 """What a rule may look at. Asking about time also books the moment at which the answer changes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import inf
 
 from condorwatch.core.history import JobHistory, Run, Siblings
-from condorwatch.core.queue import Hold, JobAd, PoolFacts, Status, Waiting
+from condorwatch.core.queue import Hold, JobAd, PoolFacts, Scalar, Status, Waiting
 from condorwatch.core.state import Case, State
 
 
@@ -29,7 +29,7 @@ class View:
 
 
 class JobView(View):
-    __slots__ = ("ad", "case", "history", "status")
+    __slots__ = ("ad", "case", "declared", "history", "status")
 
     def __init__(self, state: State, history: JobHistory, now: float) -> None:
         super().__init__(state, now)
@@ -39,6 +39,13 @@ class JobView(View):
         # An ad that an event has overtaken describes an earlier run or hold.
         self.ad: JobAd | None = ad if ad and ad.current and ad.status is self.status else None
         self.case: Case | None = None  # of the rule being asked
+        self.declared: Collection[str] = ()
+
+    def attribute(self, name: str) -> Scalar | None:
+        """Any attribute of the job that the rule names in its `Needs`. None if it is undefined, or not yet known."""
+        if name not in self.declared:
+            raise LookupError(f"the rule reads {name}, so its Needs must name that in `attributes`")
+        return self.ad.attributes.get(name) if self.ad and self.ad.attributes else None
 
     @property
     def interruptions(self) -> list[Run]:

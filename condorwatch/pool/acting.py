@@ -10,24 +10,18 @@ from contextlib import suppress
 import htcondor2
 from classad2 import ClassAd, ExprTree, quote
 
+from condorwatch.core.action import ReadBack
+from condorwatch.core.actions import NUDGE, RESCHEDULE
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
 from condorwatch.core.order import Order, Result, Verdict, Withheld
-from condorwatch.core.queue import NUDGE_SUBCODE, ON_A_SLOT, REASON_PREFIX, Status
-from condorwatch.core.settings import Action
+from condorwatch.core.queue import NUDGE_SUBCODE, Status, reason_prefix
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import batch_guard, guard_text, reason_text, same_job, these_jobs
 from condorwatch.pool.matching.syntax import old_text, parse_old
 from condorwatch.pool.remedies import stored_text
 from condorwatch.pool.values import holds, job_id, number, text, whole
 
-JOB_ACTIONS = {
-    Action.HOLD: "Hold",
-    Action.NUDGE: "Hold",
-    Action.RELEASE: "Release",
-    Action.REMOVE: "Remove",
-    Action.VACATE: "Vacate",
-}
 # The schedd and the negotiator both space out cycles; by default the two delays add up to 25 s.
 CYCLE_FOLLOWS_WITHIN = 30
 READ_BACK = """
@@ -44,16 +38,16 @@ REFUSED = Verdict(Result.REFUSED, f"the schedd did not allow it. {daemons.RIGHTS
 def execute(orders: Sequence[Order]) -> list[Verdict]:
     """The orders are one of `constraints.batches`. Raises if the result cannot be known."""
     first = orders[0]
-    if first.action is Action.RESCHEDULE:
+    if first.action is RESCHEDULE:
         if daemons.ask_for_negotiation():
             return [Verdict(Result.UNKNOWN, "asked for a negotiation, and waiting for it to run")] * len(orders)
         detail = "this schedd ignores reschedule, and the negotiator takes no request from this account"
         return [Verdict(Result.REFUSED, detail)] * len(orders)
-    if first.edits:
+    if not first.action.command:
         return [_edit(order) for order in orders]
-    subcode = NUDGE_SUBCODE if first.action is Action.NUDGE else first.subcode
+    subcode = NUDGE_SUBCODE if first.action is NUDGE else first.subcode
     guard = batch_guard(orders)
-    succeeded = _act(JOB_ACTIONS[first.action], guard, reason_text(first, shared=len(orders) > 1), subcode)
+    succeeded = _act(first.action.command, guard, reason_text(first, shared=len(orders) > 1), subcode)
     ads = read_back(orders)
     return [_verdict(order, ads.get(_job(order)), guard, succeeded == len(orders), succeeded > 0) for order in orders]
 
@@ -61,7 +55,7 @@ def execute(orders: Sequence[Order]) -> list[Verdict]:
 def settle(order: Order, may_complete: bool) -> Verdict:
     """Learns the result of an order that was cut short, and completes one that stopped half-way if it may."""
     ad = read_back([order]).get(_job(order))
-    if order.action is Action.RESCHEDULE:
+    if order.action is RESCHEDULE:
         return _settle_reschedule(order, ad)
     if order.edits and ad is not None and any(_is_made(edit, ad) for edit in order.edits):
         is_whole = all(_is_made(edit, ad) for edit in order.edits)
@@ -70,7 +64,7 @@ def settle(order: Order, may_complete: bool) -> Verdict:
         return _edit(order, resumed=True) if may_complete else HALF_MADE
     if order.edits or not _took_effect(order, ad):
         return Verdict(Result.FAILED, "it was cut short, and did not take effect" if ad else "the job left the queue")
-    if order.action is Action.NUDGE and ad is not None and holds(ExprTree(_under_nudge(order)), ad):
+    if order.action is NUDGE and ad is not None and holds(ExprTree(_under_nudge(order)), ad):
         return _end_nudge(order) if may_complete else HALF_MADE
     return DONE
 
@@ -116,29 +110,25 @@ def _act(action: str, constraint: str, reason: str, subcode: int) -> int:
 
 
 def _verdict(order: Order, ad: ClassAd | None, guard: str, all_succeeded: bool, some_succeeded: bool) -> Verdict:
-    # A vacate shows in the ad only once the job has let go of its slot.
-    shows_later = order.action is Action.VACATE and all_succeeded
-    is_ours = some_succeeded or order.action in (Action.HOLD, Action.NUDGE)
+    shows_later = all_succeeded and not order.action.is_instant
+    is_ours = some_succeeded or order.action.holds
     if shows_later or (is_ours and _took_effect(order, ad)) or (all_succeeded and ad is None):
-        return _end_nudge(order) if order.action is Action.NUDGE else DONE
+        return _end_nudge(order) if order.action is NUDGE else DONE
     return REFUSED if ad is not None and holds(ExprTree(f"{guard} && {_guard(order)}"), ad) else CHANGED
 
 
 def _took_effect(order: Order, ad: ClassAd | None) -> bool:
     assert order.guard
     if ad is None:
-        return order.action is Action.REMOVE
-    status, holds_since = whole(ad, "JobStatus"), (whole(ad, "NumHolds") or 0) - order.guard.holds
-    ours = f"{REASON_PREFIX}{order.rule}:"
-    if order.action is Action.REMOVE:
-        return status == Status.REMOVED
-    if order.action is Action.RELEASE:
-        return status != Status.HELD or holds_since > 0
-    if order.action is Action.VACATE:
-        return status not in ON_A_SLOT or whole(ad, "NumShadowStarts") != order.guard.shadow_starts
-    if status == Status.HELD and (text(ad, "HoldReason") or "").startswith(ours):
-        return True
-    return holds_since > 0 and (text(ad, "LastHoldReason") or "").startswith(ours)
+        return order.action.took_effect(order, None)
+    status = whole(ad, "JobStatus")
+    job = ReadBack(
+        status,
+        new_holds=(whole(ad, "NumHolds") or 0) - order.guard.holds,
+        has_restarted=whole(ad, "NumShadowStarts") != order.guard.shadow_starts,
+        hold_reason=text(ad, "HoldReason" if status == Status.HELD else "LastHoldReason") or "",
+    )
+    return order.action.took_effect(order, job)
 
 
 def _under_nudge(order: Order) -> str:
@@ -150,7 +140,7 @@ def _end_nudge(order: Order) -> Verdict:
 
 
 def _release(order: Order, guard: str) -> Verdict:
-    _act("Release", _only(order, guard), f"{REASON_PREFIX}{order.rule}: {order.action.value}", order.subcode)
+    _act("Release", _only(order, guard), f"{reason_prefix(order.rule)} {order.action}", order.subcode)
     ad = read_back([order]).get(_job(order))
     if ad is not None and holds(ExprTree(guard), ad):
         return Verdict(Result.UNKNOWN, "the job is still held; its release will be tried again")

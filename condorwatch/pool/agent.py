@@ -6,12 +6,12 @@ from pathlib import Path
 import htcondor2
 from classad2 import ExprTree
 
+from condorwatch.core.actions import EDIT
 from condorwatch.core.order import Order, Result, Verdict, Withheld
 from condorwatch.core.queue import Snapshot, Submission
-from condorwatch.core.settings import Action
 from condorwatch.pool import acting, daemons, remedies, schedds
 from condorwatch.pool.constraints import guard_text, one_of, these_jobs
-from condorwatch.pool.quarantine import label
+from condorwatch.pool.quarantine import JobCulprit
 from condorwatch.pool.questions import Location, Question
 from condorwatch.pool.slot_cache import SlotCache
 from condorwatch.pool.survey import Survey, submissions
@@ -62,10 +62,10 @@ class Agent:
         ads = daemons.query(these_jobs([order.job]), limit=1)
         if not (ads and holds(ExprTree(guard_text(order.guard)), ads[0])):
             return acting.CHANGED
-        slots, absent = (None, None) if order.action is Action.EDIT else self._slots.get()
+        slots, absent = (None, None) if order.action is EDIT else self._slots.get()
         if slots is not None and not len(slots):
             return Verdict.withhold(Withheld.STALE, "the collector lists no slots")
-        with working_on(label(order.job, order.owner)):
+        with working_on(JobCulprit(order.job, order.owner)):
             try:
                 return remedies.prepare(order, ads[0], slots, absent.slots if absent else None)
             except ValueError as error:

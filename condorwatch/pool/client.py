@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from condorwatch.core.order import Order, Verdict
 from condorwatch.core.queue import Snapshot, Submission
-from condorwatch.pool.quarantine import Quarantine
+from condorwatch.pool.quarantine import Culprit, Quarantine
 from condorwatch.pool.questions import Location, Question
 from condorwatch.worker import Problem, Worker, WorkerFailed
 
@@ -27,7 +27,7 @@ class PoolClient:
     `state_dir` is where the pool's machines are remembered.
     """
 
-    def __init__(self, quarantine: dict[str, float] | None = None, state_dir: Path | None = None) -> None:
+    def __init__(self, quarantine: dict[Culprit, float] | None = None, state_dir: Path | None = None) -> None:
         self.quarantine = {} if quarantine is None else quarantine
         self.sweep_deadline: float = SWEEP_DEADLINE
         self._worker = Worker("condorwatch.pool.agent:Agent", [state_dir])

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from condorwatch.core.events import JobId
 from condorwatch.core.order import Guard, Order
-from condorwatch.core.queue import REASON_PREFIX
-from condorwatch.core.settings import Action
+from condorwatch.core.queue import reason_prefix
 from condorwatch.core.words import capitalized
 
 MAX_REASON = 900
@@ -110,12 +109,7 @@ def reason_text(order: Order, shared: bool = False) -> str:
         return plain(order.summary)  # without our prefix, so that any daemon takes it for a person's word
     evidence = f"{capitalized(order.cause)}." if shared else order.summary
     job = "" if shared else f" {order.job}"
-    endings = {
-        Action.HOLD: f"{order.advice} To run it anyway: condor_release{job}. More: condorwatch explain{job}",
-        Action.NUDGE: "Held for a moment to start a negotiation; if it stays held, run condor_release.",
-        Action.REMOVE: order.advice,
-    }
-    return plain(f"{REASON_PREFIX}{order.rule}: {evidence[:500]} {endings.get(order.action, '')}")
+    return plain(f"{reason_prefix(order.rule)} {evidence[:500]} {order.action.advice(order, job)}")
 
 
 def plain(text: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import htcondor2
 from classad2 import ClassAd, ExprTree
 
+from condorwatch.pool.errors import CollectorDown, NotAuthenticated
 from condorwatch.pool.matching.syntax import parse_old
 from condorwatch.pool.values import number, text
 from condorwatch.worker import Problem
@@ -57,8 +58,10 @@ def _query(constraint: str, projection: list[str], limit: int, options: int) -> 
     try:
         return list(schedd().query(constraint, projection, limit=limit, opts=options))
     except htcondor2.HTCondorException as error:
-        cure = " Give this account an IDTOKEN; `condorwatch doctor` says how." if "AUTHENTICATE" in str(error) else ""
-        raise Problem(f"the schedd did not answer a query: {error}.{cure}") from None
+        trouble = f"the schedd did not answer a query: {error}."
+        if "AUTHENTICATE" in str(error):  # the bindings have one type for every error
+            raise NotAuthenticated(f"{trouble} Give this account an IDTOKEN; `condorwatch doctor` says how.") from None
+        raise Problem(trouble) from None
     finally:
         query_seconds += time.monotonic() - started
 
@@ -77,7 +80,9 @@ def ask_collector(kind: str, constraint: str = "true", projection: Sequence[str]
     try:
         return list(collector().query(getattr(htcondor2.AdType, kind), constraint, list(projection)))
     except htcondor2.HTCondorException as error:
-        raise Problem(f"the collector did not answer ({error}), so nothing is judged that needs the slots") from None
+        raise CollectorDown(
+            f"the collector did not answer ({error}), so nothing is judged that needs the slots"
+        ) from None
 
 
 def last_negotiation() -> float | None:

@@ -7,7 +7,7 @@ from classad2 import ClassAd, ExprTree, Value
 
 from condorwatch.core.queue import Selector
 from condorwatch.pool import daemons
-from condorwatch.pool.matching.syntax import parse_old
+from condorwatch.pool.matching.syntax import NotAnExpression, parse_old
 from condorwatch.pool.questions import Interest
 from condorwatch.pool.selectors import try_selectors
 from condorwatch.pool.survey import site_rule_jobs
@@ -33,13 +33,10 @@ class ExpressionChecker:
 def _mistake(expression: str) -> str | None:
     try:
         canonical = repr(parse_old(expression))
+    except NotAnExpression as error:
+        return f"{error}; check its brackets, quotes and operators, and write sizes without a unit"
     except Exception as error:
-        cure = (
-            ""
-            if "limit" in str(error)
-            else "; check its brackets, quotes and operators, and write sizes without a unit"
-        )
-        return f"{error}{cure}"
+        return str(error)
     for function in dict.fromkeys(_CALL.findall(_QUOTED.sub('""', canonical))):
         if function.lower() not in ("is", "isnt") and not _is_function(function):
             return f"{function}() is not a ClassAd function"

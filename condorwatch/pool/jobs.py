@@ -18,12 +18,25 @@ from condorwatch.core.queue import (
     Hold,
     JobAd,
     Status,
+    WaitsFor,
     is_our_reason,
 )
 from condorwatch.pool.daemons import ScheddSettings
 from condorwatch.pool.matching.syntax import parse_old
 from condorwatch.pool.questions import FromLogs, Question
-from condorwatch.pool.values import edited, evaluate, flag, holds, job_id, number, references, stated_text, text, whole
+from condorwatch.pool.values import (
+    edited,
+    evaluate,
+    flag,
+    holds,
+    job_id,
+    number,
+    references,
+    scalar,
+    stated_text,
+    text,
+    whole,
+)
 
 # The schedd adds whatever these refer to. Requirements is left out: it would double the cost of a sweep.
 ATTRIBUTES = """
@@ -67,12 +80,23 @@ class JobReader:
         interest = question.interest
         self._selectors = {name: parse_old(constraint) for name, constraint in interest.selectors.items()}
         self._site_rules = {name: (parse_old(rule.when), rule.window) for name, rule in interest.site_rules.items()}
+        self._progress = [parse_old(constraint) for constraint in interest.progress]
         self._match = [parse_old(constraint) for constraint in interest.match]
-        expressions = [*self._selectors.values(), *(when for when, _ in self._site_rules.values()), *self._match]
-        self.projection = sorted({*ATTRIBUTES, *references([*expressions, *site.remove, *site.release])})
+        expressions = [
+            *self._selectors.values(),
+            *(when for when, _ in self._site_rules.values()),
+            *self._match,
+            *self._progress,
+        ]
+        self.projection = sorted(
+            {*ATTRIBUTES, *interest.attributes, *references([*expressions, *site.remove, *site.release])}
+        )
 
     def wants_match(self, ad: ClassAd) -> bool:
         return any(holds(constraint, ad) for constraint in self._match)
+
+    def wants_progress(self, ad: ClassAd) -> bool:
+        return any(holds(constraint, ad) for constraint in self._progress)
 
     def read(self, ad: ClassAd, observed_at: float) -> JobAd:
         status = Status(whole(ad, "JobStatus") or Status.IDLE)
@@ -128,6 +152,7 @@ class JobReader:
             manages_own_memory=status is Status.HELD and self._will_be_released(ad),
             released_early=was_released_early(ad),
             waits_for=waits_for(ad, observed_at) if status is Status.IDLE else None,
+            attributes={name: scalar(ad, name) for name in self._question.interest.attributes} or None,
             ignore=flag(ad, "CondorwatchIgnore") or (text(ad, "CondorwatchIgnore") or "").lower() == "true",
             profile=(text(ad, "CondorwatchProfile") or "").strip().lower() or None,
             satisfied=frozenset(name for name, result in conditions.items() if result),
@@ -228,16 +253,16 @@ def _hold(ad: ClassAd, since: float) -> Hold:
     return Hold(since, whole(ad, "HoldReasonCode"), whole(ad, "HoldReasonSubCode"), text(ad, "HoldReason"))
 
 
-def waits_for(ad: ClassAd, now: float) -> str | None:
+def waits_for(ad: ClassAd, now: float) -> WaitsFor | None:
     """What keeps an idle job waiting by design, even beside a free slot."""
     if (number(ad, "JobCoolDownExpiration") or 0) > now:
-        return "cool-down"
+        return WaitsFor.COOL_DOWN
     if (number(ad, "DeferralTime") or 0) > now or "CronMinute" in ad or "CronHour" in ad:
-        return "deferral"
+        return WaitsFor.DEFERRAL
     if text(ad, "ConcurrencyLimits") or "ConcurrencyLimitsExpr" in ad:
-        return "concurrency limit"
+        return WaitsFor.CONCURRENCY_LIMIT
     if whole(ad, "JobUniverse") == PARALLEL_UNIVERSE or evaluate(ad, "WantMatchmaking") is False:
-        return "another scheduler"
+        return WaitsFor.ANOTHER_SCHEDULER
     return None
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from classad2 import ClassAd, quote
 
 from condorwatch.core.matching import Match
-from condorwatch.core.settings import HOUR
+from condorwatch.core.units import HOUR
 from condorwatch.pool import daemons
 from condorwatch.pool.matching.slots import Slots
 from condorwatch.pool.matching.slotsets import members

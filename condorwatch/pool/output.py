@@ -11,7 +11,7 @@ from condorwatch.pool.values import flag, text
 from condorwatch.worker import working_on
 
 
-def look_at_output(ad: ClassAd, slot_domain: str | None, skip: Collection[str]) -> Output:
+def look_at_output(ad: ClassAd, slot_domain: str | None, skip: Collection[object]) -> Output:
     transfer = (text(ad, "ShouldTransferFiles") or "").upper()
     same_files = slot_domain is not None and slot_domain == text(ad, "FileSystemDomain")
     written_in_place = transfer == "NO" or (transfer == "IF_NEEDED" and same_files)

@@ -1,28 +1,31 @@
 """Which jobs to pass over, because they or others like them have hung or crashed a worker."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from condorwatch.core.events import JobId
 
 # Each culprit can cost a sweep its whole deadline, so after a few the rest are taken to be alike.
 ENOUGH_OF_A_CLUSTER = 2
 ENOUGH_OF_AN_OWNER = 4
-_JOB_LABEL = re.compile(r"(\d+\.\d+) of (.*)", re.DOTALL)
 
 
-def label(job: JobId, owner: str | None) -> str:
-    """For `working_on`."""
-    return f"{job} of {owner or 'an unknown owner'}"
+class JobCulprit(NamedTuple):
+    job: JobId
+    owner: str | None
+
+    def __str__(self) -> str:
+        return f"{self.job} of {self.owner or 'an unknown owner'}"
+
+
+Culprit = JobCulprit | str  # or a file's path
 
 
 class Quarantine:
-    """`culprits` are labels of jobs, and paths of files."""
-
-    def __init__(self, culprits: Iterable[str]) -> None:
-        self._culprits = sorted(culprits)
-        jobs = [(JobId.parse(found[1]), found[2]) for found in map(_JOB_LABEL.fullmatch, self._culprits) if found]
+    def __init__(self, culprits: Collection[Culprit]) -> None:
+        self._culprits = sorted(map(str, culprits))
+        jobs = [culprit for culprit in culprits if isinstance(culprit, JobCulprit)]
         self._jobs = {job for job, _ in jobs}
         self._clusters = _frequent((job.cluster for job, _ in jobs), ENOUGH_OF_A_CLUSTER)
         self._owners = _frequent((owner for _, owner in jobs), ENOUGH_OF_AN_OWNER)

@@ -12,6 +12,7 @@ from condorwatch.core.policy import Policy
 from condorwatch.core.queue import Selector
 from condorwatch.core.state import State
 from condorwatch.core.view import siblings_of
+from condorwatch.pool.quarantine import Culprit
 
 _OWN_FACT = re.compile(rf"\b(?:MY\.)?(?:{'|'.join(OWN_FACTS)})\b", re.IGNORECASE)
 
@@ -34,7 +35,11 @@ class Interest:
     selectors: Mapping[str, str] = field(default_factory=dict)  # overrides' constraints, by condition name
     site_rules: Mapping[str, SiteRule] = field(default_factory=dict)
     fetch: tuple[str, ...] = ()  # constraints for the jobs that each sweep fetches
+    fetch_if_run: tuple[str, ...] = ()  # more, which select no idle job that has never run
     match: tuple[str, ...] = ()  # those of them whose jobs are matched against the slots
+    progress: tuple[str, ...] = ()  # and those whose slots and output files are looked at
+    attributes: tuple[str, ...] = ()
+    preemption_policy: bool = False
     idle_for: float | None = None
     remember_machines: float = 0.0
     named: tuple[Selector, ...] = ()  # overrides' owners and groups
@@ -45,12 +50,8 @@ class Interest:
 
     @classmethod
     def of(cls, policy: Policy) -> "Interest":
-        needs = [
-            rule.needs(settings)
-            for name, rule in policy.rules.items()
-            if rule.needs
-            for settings in policy.variants(name)
-        ]
+        needs = [need for rule in policy.rules for need in policy.needs(rule)]
+        selecting = [(need, need.constraint) for need in dict.fromkeys(needs) if need.constraint]
         return cls(
             selectors={o.condition_name: o.constraint for o in policy.overrides if o.constraint},
             site_rules={
@@ -58,8 +59,12 @@ class Interest:
                 for name, settings in policy.settings.items()
                 if isinstance(settings, CustomSettings) and policy.variants(name)
             },
-            fetch=tuple(dict.fromkeys(need.constraint for need in needs if need.constraint)),
-            match=tuple(dict.fromkeys(need.constraint for need in needs if need.constraint and need.match)),
+            fetch=tuple(constraint for need, constraint in selecting if need.never_run),
+            fetch_if_run=tuple(constraint for need, constraint in selecting if not need.never_run),
+            match=tuple(constraint for need, constraint in selecting if need.match),
+            progress=tuple(constraint for need, constraint in selecting if need.progress),
+            attributes=tuple(sorted({name for need in needs for name in need.attributes})),
+            preemption_policy=any(need.preemption_policy for need in needs),
             idle_for=min((need.idle_for for need in needs if need.idle_for is not None), default=None),
             remember_machines=max((need.remember_machines for need in needs), default=0),
             named=(
@@ -85,7 +90,7 @@ class Question:
     thorough: bool = False  # consult slots and output files too
     from_logs: Mapping[JobId, FromLogs] = field(default_factory=dict)
     siblings: Mapping[int, Siblings] = field(default_factory=dict)
-    skip: frozenset[str] = frozenset()  # jobs and files that have hung or crashed a worker
+    skip: frozenset[Culprit] = frozenset()  # jobs and files that have hung or crashed a worker
 
     # For a sweep.
     vacated_since: float | None = None  # also fetch jobs vacated since, which no log may have told of

@@ -13,6 +13,7 @@ import htcondor2
 from classad2 import ClassAd, ParserType, parseAds
 
 from condorwatch.pool import daemons
+from condorwatch.pool.errors import NotAuthenticated
 from condorwatch.pool.values import number
 from condorwatch.worker import Problem
 
@@ -81,8 +82,8 @@ def working_reader() -> Bindings:
     """Raises Problem if the schedd cannot be read either way."""
     try:
         daemons.query("false", ["ClusterId"], limit=1)
-    except Problem as problem:
-        if "AUTHENTICATE" not in str(problem) or not _path_of("condor_q"):
+    except NotAuthenticated:
+        if not _path_of("condor_q"):
             raise
         return Tools()
     return Bindings()

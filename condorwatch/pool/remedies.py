@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from classad2 import ClassAd
 
+from condorwatch.core.actions import AVOID_MACHINE
 from condorwatch.core.matching import Edit
 from condorwatch.core.order import Order, Verdict, Withheld
-from condorwatch.core.settings import Action
 from condorwatch.pool.matching.slots import Slots
 from condorwatch.pool.matching.syntax import old_text, parse_old, print_old, quote_old
 
@@ -20,7 +20,7 @@ _EXCLUSION = re.compile(
 
 def prepare(order: Order, ad: ClassAd, slots: Slots | None, absent: Slots | None = None) -> Order | Verdict:
     """The order with its edits complete, old text included, or the reason not to make them."""
-    if order.action is Action.AVOID_MACHINE:
+    if order.action is AVOID_MACHINE:
         assert slots is not None
         return _avoid(order, ad, slots)
     edits = []

@@ -24,12 +24,13 @@ from condorwatch.core.queue import (
 from condorwatch.pool import autoclusters, daemons
 from condorwatch.pool.autoclusters import Group
 from condorwatch.pool.constraints import any_of, one_of, these_jobs
+from condorwatch.pool.errors import CollectorDown
 from condorwatch.pool.jobs import JobReader, SitePolicy, logs_of
 from condorwatch.pool.machines import call_roll
 from condorwatch.pool.output import look_at_output
 from condorwatch.pool.preemption import preemption_policy
 from condorwatch.pool.programs import programs
-from condorwatch.pool.quarantine import Quarantine, label
+from condorwatch.pool.quarantine import JobCulprit, Quarantine
 from condorwatch.pool.questions import Interest, Question
 from condorwatch.pool.selectors import try_selectors
 from condorwatch.pool.slot_cache import SlotCache
@@ -60,6 +61,7 @@ class Survey:
         self._to_match: list[JobId] = []
         self._running: dict[JobId, ClassAd] = {}
         self._warnings: list[str] = []
+        self._collector_failed = False
 
     def look_up(self) -> Snapshot:
         jobs = self._question.jobs
@@ -108,15 +110,19 @@ class Survey:
             try:
                 call_roll(self._slots.state_dir, self._question.interest.remember_machines)
             except Problem as problem:
-                self._warnings.append(str(problem))
+                self._warn(problem)
+
+    def _warn(self, problem: Problem) -> None:
+        self._warnings.append(str(problem))
+        self._collector_failed |= isinstance(problem, CollectorDown)
 
     def _wanted(self) -> list[str]:
         question = self._question
-        wanted = list(question.interest.fetch)
+        wanted = list(question.interest.fetch_if_run)
         if question.vacated_since is not None:
             wanted.append(f"({_VACATED_AT}) >= {question.vacated_since:.0f}")
         # Most of a large queue is idle and has never run. One cheap test spares the schedd the rest for those.
-        wanted = [f"(JobStatus != 1 || NumShadowStarts isnt undefined) && ({any_of(wanted)})"]
+        wanted = [f"(JobStatus != 1 || NumShadowStarts isnt undefined) && ({any_of(wanted)})", *question.interest.fetch]
         for rule in question.interest.site_rules.values():
             wanted.append(rule.constraint)  # jobs with interruptions are asked for by id
             if _USES_SIBLINGS.search(rule.when):
@@ -129,6 +135,7 @@ class Survey:
             ads=tuple(replace(ad, thorough=True) if self._question.thorough else ad for ad in self._ads.values()),
             gone=tuple(job for job in self._question.jobs if job not in self._present),
             warnings=tuple(dict.fromkeys(self._warnings)),
+            collector_failed=self._collector_failed,
             schedd_seconds=daemons.query_seconds - self._query_seconds_before,
         )
 
@@ -141,7 +148,7 @@ class Survey:
         self._present.add(job)
         if job in self._ads or self._quarantine.covers(job, owner):
             return
-        with working_on(label(job, owner)):
+        with working_on(JobCulprit(job, owner)):
             try:
                 self._ads[job] = read = self._reader.read(ad, self._started)
             except Exception as error:
@@ -149,11 +156,11 @@ class Survey:
                 return
             if self._reader.wants_match(ad):
                 self._to_match.append(job)
-        if read.status in ON_A_SLOT and read.shadow_starts > 1:
-            self._running[job] = ad
+            if read.status in ON_A_SLOT and self._reader.wants_progress(ad):
+                self._running[job] = ad
 
     def _watch_progress(self) -> None:
-        """Adds what the slots and the output files say about reruns."""
+        """Adds what the slots and the output files say about the jobs' progress."""
         if not self._running:
             return
         try:
@@ -161,7 +168,7 @@ class Survey:
             ours = f'regexp("^{re.sub(r"[^A-Za-z0-9-]", ".", machine)}#", GlobalJobId)'
             claimed = daemons.ask_collector("Startd", ours, ["Name", "GlobalJobId", "CpusUsage", "FileSystemDomain"])
         except Problem as problem:
-            self._warnings.append(str(problem))
+            self._warn(problem)
             claimed = []
         slots = {(text(slot, "GlobalJobId"), text(slot, "Name")): slot for slot in claimed}
         for job, ad in self._running.items():
@@ -178,7 +185,7 @@ class Survey:
         try:
             slots, absent = self._slots.get()
         except Problem as problem:
-            self._warnings.append(str(problem))
+            self._warn(problem)
             return {}
         matches = {}
         jobs = {*singles, *leaders}
@@ -187,7 +194,7 @@ class Survey:
             if read := self._ads.get(job := job_id(ad)):
                 known = self._question.from_logs.get(job)
                 real_kb = read.rss_kb and max(read.rss_kb, (known and known.peak_rss_kb) or 0)
-                with working_on(label(job, read.owner)):
+                with working_on(JobCulprit(job, read.owner)):
                     try:
                         match = slots.judge(ad, real_kb if read.status is Status.IDLE else None)
                         match = match and absent.added_to(match, ad)

@@ -8,6 +8,7 @@ from typing import Any
 from classad2 import ClassAd, ExprTree, Value
 
 from condorwatch.core.events import JobId
+from condorwatch.core.queue import Scalar
 
 MAX_TEXT = 4096
 
@@ -33,6 +34,11 @@ def whole(ad: ClassAd, name: str) -> int | None:
 def text(ad: ClassAd, name: str) -> str | None:
     value = evaluate(ad, name)
     return value[:MAX_TEXT] if isinstance(value, str) and value else None
+
+
+def scalar(ad: ClassAd, name: str) -> Scalar | None:
+    value = evaluate(ad, name)
+    return value if type(value) in (bool, int) else text(ad, name) or number(ad, name)
 
 
 def stated_text(ad: ClassAd, name: str) -> str | None:

@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
+from condorwatch.core.action import Action
+from condorwatch.core.actions import AVOID_MACHINE, HOLD, REMOVE, VACATE
 from condorwatch.core.blame import parent_slot
 from condorwatch.core.events import JobId
 from condorwatch.core.history import Ending, JobHistory, Run
 from condorwatch.core.order import Withheld
 from condorwatch.core.queue import Status
 from condorwatch.core.replay import Rehearsal, Replay
-from condorwatch.core.settings import Action
 from condorwatch.core.state import News
 
-STOPPING = (Action.HOLD, Action.REMOVE, Action.VACATE)
+STOPPING = (HOLD, REMOVE, VACATE)
 # What a job would have done after any other action cannot be read from a log.
-PRICED = (*STOPPING, Action.AVOID_MACHINE)
+PRICED = (*STOPPING, AVOID_MACHINE)
 OFTEN = 20  # interruptions of one job
 
 
@@ -79,9 +80,9 @@ class _Touches:
             self.worth.undecided += after
         elif run.ending is not Ending.FINISHED and not run.checkpointed:
             self.worth.saved += after
-        elif action is Action.VACATE:
+        elif action is VACATE:
             self.worth.thrown_away += (touch.time - run.start) * cores
-        elif action is not Action.AVOID_MACHINE:
+        elif action is not AVOID_MACHINE:
             self.worth.thrown_away += run.core_seconds
 
 
@@ -89,11 +90,11 @@ def _stops(touch: Rehearsal, run: Run, end: float) -> bool:
     """Whether the action would have cut this run short, or kept it from starting."""
     assert run.start is not None
     order = touch.order
-    if order.action is Action.AVOID_MACHINE:
+    if order.action is AVOID_MACHINE:
         places = order.avoid[0] if order.avoid else ()
         is_there = run.machine in places or (run.slot is not None and parent_slot(run.slot) in places)
         return is_there and touch.time < run.start < (order.avoid_until or inf)
-    if order.action is Action.VACATE:
+    if order.action is VACATE:
         return run.start <= touch.time < end
     return order.action in STOPPING and touch.time < end
 

@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 from condorwatch import __version__
 from condorwatch.core.findings import Finding
 from condorwatch.core.grouping import grouped
-from condorwatch.core.settings import HOUR
+from condorwatch.core.units import HOUR
 from condorwatch.core.words import counted, duration
 from condorwatch.report.losses import Usage
 from condorwatch.report.scorecard import HEADINGS, hours

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from condorwatch.core.actions import REPORT
 from condorwatch.core.order import WHY_WITHHELD, Withheld
 from condorwatch.core.policy import Policy
-from condorwatch.core.settings import HOUR, Action
+from condorwatch.core.units import HOUR
 from condorwatch.core.words import counted, listed
 from condorwatch.report.backtest import OFTEN, PRICED, Backtest, StepKey, Tally
 
@@ -21,7 +22,7 @@ class Line:
     def label(self) -> str:
         if self.step is None:
             return "reported"
-        label = f"{self.step.rung + 1}. {self.step.action.value}"
+        label = f"{self.step.rung + 1}. {self.step.action}"
         return f"{label}, withheld: {self.step.withheld.value}" if self.step.withheld else label
 
     @property
@@ -80,7 +81,7 @@ class Scorecard:
         ladders = (variant.steps for variant in self.policy.variants(rule))
         steps = {StepKey(rule, rung, step.action, None) for ladder in ladders for rung, step in enumerate(ladder)}
         steps |= {key._replace(withheld=None) for key in self.backtest.steps if key.rule == rule}
-        return sorted(key for key in steps if key.action is not Action.REPORT)
+        return sorted(key for key in steps if key.action is not REPORT)
 
     @property
     def verdict(self) -> list[str]:

@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from condorwatch.core.actions import NOTIFY, NUDGE
 from condorwatch.core.decide import Plan
 from condorwatch.core.engine import Engine
 from condorwatch.core.grouping import grouped
 from condorwatch.core.order import Order, Result, Verdict, Withheld
-from condorwatch.core.settings import DAY, Action, Mode
+from condorwatch.core.settings import Mode
+from condorwatch.core.units import DAY
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.constraints import batches
 from condorwatch.service.journal import Journal
@@ -52,19 +54,19 @@ class Actor:
         """Takes up the budgets and the unfinished actions of the last run."""
         ledger, now = self._journal.ledger, time.time()
         for entry in ledger.spent_since(now - self._engine.policy.safety.budget.window):
-            if entry.order.action is not Action.NOTIFY and not entry.order.owner_asked:
+            if entry.order.costs_budget:
                 mode = Mode.OBSERVE if entry.verdict.result is Result.WOULD else Mode.ENFORCE
                 self._engine.spent[mode].add(entry.order)
         for spending in self._engine.spent.values():
             spending.rewind(now)
         for entry in ledger.spent_since(now - self._notices.settings.min_interval):
-            if entry.order.action is Action.NOTIFY and entry.verdict.result is Result.DONE:
+            if entry.order.action is NOTIFY and entry.verdict.result is Result.DONE:
                 self._notices.note_sent(entry.order.owner, max(0, now - entry.time))
         for entry in ledger.unsettled():
             if entry.undoes is not None:
                 continue  # `undo` settles its own
             self._engine.begin(entry.order, entry.id)
-            if entry.order.action is Action.NOTIFY:
+            if entry.order.action is NOTIFY:
                 self._notices.add(entry.id, entry.order)
             else:
                 self._unsettled[entry.id] = _Unsettled(entry.order, due=0)
@@ -75,8 +77,8 @@ class Actor:
         for order in plan.rehearsals:
             if prepared := self._prepare(order):
                 self._drop(prepared, Verdict(Result.WOULD))
-        self._post([order for order in plan.orders if order.action is Action.NOTIFY])
-        for line in grouped((order for order in plan.orders if order.action is not Action.NOTIFY), _batch_key, SINGLY):
+        self._post([order for order in plan.orders if order.action is NOTIFY])
+        for line in grouped((order for order in plan.orders if order.action is not NOTIFY), _batch_key, SINGLY):
             for batch in batches(line):
                 self._execute([prepared for order in batch if (prepared := self._prepare(order))])
 
@@ -100,7 +102,7 @@ class Actor:
 
     def _drop(self, order: Order, verdict: Verdict) -> None:
         """Concludes an order that does not reach the schedd."""
-        case = self._engine.state.cases.get(order.job or "", {}).get(order.rule)
+        case = self._engine.state.case_of(order)
         if not (verdict.withheld and case and case.withheld is verdict.withheld):
             self._journal.add(order, verdict)
         self._engine.conclude(order, verdict, time.time())
@@ -140,7 +142,7 @@ class Actor:
             waiting.due, waiting.wait = time.monotonic() + waiting.wait, min(waiting.wait * 1.5, LONGEST_WAIT_TO_SETTLE)
         else:
             self._unsettled.pop(entry, None)
-        if order.job and verdict.result in (Result.DONE, Result.WITHHELD) and order.action is not Action.NOTIFY:
+        if order.job and verdict.result in (Result.DONE, Result.WITHHELD) and order.action is not NOTIFY:
             self._engine.state.to_look_up.setdefault(order.job, False)
 
     def settle(self) -> None:
@@ -160,7 +162,7 @@ class Actor:
         if self._engine.policy.dry_run or not self._may_act():
             return False
         # Ending a nudge only takes our own hold back.
-        return order.action is Action.NUDGE or (self._engine.still_allows(order) and not self._is_overdue(order))
+        return order.action is NUDGE or (self._engine.still_allows(order) and not self._is_overdue(order))
 
     def _is_overdue(self, order: Order) -> bool:
         return time.time() - self._engine.state.steady(order.decided_at) > DAY
@@ -170,7 +172,7 @@ class Actor:
             self._conclude(entry, order, verdict)
 
     def _is_still_open(self, order: Order) -> bool:
-        case = self._engine.state.cases.get(order.job or order.machine or "", {}).get(order.rule)
+        case = self._engine.state.case_of(order)
         return case is not None and case.opened_at is not None
 
 

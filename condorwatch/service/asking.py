@@ -9,7 +9,7 @@ from condorwatch.core.causes import PREEMPTED
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import JobId
 from condorwatch.core.queue import Selector, Snapshot
-from condorwatch.core.settings import DAY
+from condorwatch.core.units import DAY
 from condorwatch.pool.questions import Interest, Question, known_from_logs, known_siblings
 
 MOST_LOOKED_UP = 5000
@@ -86,7 +86,8 @@ class Asker:
             # Idle jobs are judged over half an hour or more, so that can wait too, unless one is beside a free slot.
             judge_idle=census or bool(state.free_since),
             with_logs=with_logs,
-            with_preemption_policy=any(run.cause == PREEMPTED for _, run in state.recent),
+            with_preemption_policy=self._interest.preemption_policy
+            and any(run.cause == PREEMPTED for _, run in state.recent),
             known_programs=frozenset(number for number, cluster in state.clusters.items() if cluster.program),
             known_selectors=frozenset(selector for selector, has_matched in self._selectors.items() if has_matched),
         )

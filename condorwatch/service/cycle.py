@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from math import inf
 
 from condorwatch.config.tables import Config
+from condorwatch.core.decide import Plan
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import JobId
 from condorwatch.core.fold import ACCOMPANIES_WITHIN
@@ -101,7 +102,7 @@ class Cycle:
         self._check_pause()
         self._take_undos()
         self._take_sweep()
-        started = time.time()
+        self._started = time.time()
         caught_up = self._read_logs() and self._look_up_news()
         if self._scout and self._scout.sweep_is_due and (caught_up or not self.sources.is_ready or self._scout.trouble):
             self._sweep_is_current = True
@@ -110,7 +111,7 @@ class Cycle:
             self._plan_is_overtaken = False
             self._actor.settle()
         if caught_up and (self._scout is None or self._sweep_is_fresh or self._scout.has_failed):
-            self._judge(started)
+            self.engine.step(self)
         self._actor.send_notices()
         self._tidy()
         self.journal.commit()
@@ -119,20 +120,16 @@ class Cycle:
         self._metrics.jobs_tracked.set(len(self.engine.state.histories))
         self._metrics.budget_used.set(max(len(self.engine.spent[mode]) for mode in Mode))
 
-    def _judge(self, started: float) -> None:
-        for _ in range(3):
-            self._check_clock()
-            self._take_undos()
-            now, self._plan_is_overtaken = time.time(), False
-            self.engine.reconcile(now)
-            if self._scout and self._has_named_logs and not self._scout.has_reached_schedd:
-                self.engine.settle_until(now - ACCOMPANIES_WITHIN)
-            self.engine.detect(now)
-            plan = self.engine.decide(now, Conditions(self.paused, not self._facts_are_fresh, confirmed_since=started))
-            self._actor.carry_out(plan)
-            goes_on = self._look_up(plan.unconfirmed) if plan.unconfirmed else self.engine.may_decide(now)
-            if not goes_on:
-                break
+    def conditions(self) -> Conditions:
+        self._check_clock()
+        self._take_undos()
+        now, self._plan_is_overtaken = time.time(), False
+        if self._scout and self._has_named_logs and not self._scout.has_reached_schedd:
+            self.engine.settle_until(now - ACCOMPANIES_WITHIN)
+        return Conditions(now, self.paused, not self._facts_are_fresh, confirmed_since=self._started)
+
+    def carry_out(self, plan: Plan) -> None:
+        self._actor.carry_out(plan)
 
     @property
     def _schedd_is_up(self) -> bool:
@@ -220,7 +217,7 @@ class Cycle:
                 break
             # An evict event comes a moment before the shadow exits; waiting here saves a whole cycle.
             self._stopping.wait(0.05 * attempt)
-            if not self._look_up(wanted):
+            if not self.look_up(wanted):
                 return not self._schedd_is_up
             self.engine.reconcile(time.time())
             if not any(
@@ -229,7 +226,7 @@ class Cycle:
                 break
         return True
 
-    def _look_up(self, wanted: dict[JobId, bool]) -> bool:
+    def look_up(self, wanted: dict[JobId, bool]) -> bool:
         """Reads the jobs' ads and then their logs, which are so known to be as new as the ads."""
         state = self.engine.state
         jobs = self.asker.worth_asking(wanted)

@@ -20,24 +20,11 @@ from condorwatch.config.tables import Notify
 from condorwatch.config.units import parse_address
 from condorwatch.core.grouping import grouped
 from condorwatch.core.order import Order, Result, Verdict
-from condorwatch.core.settings import Action
 from condorwatch.core.words import counted, duration
 from condorwatch.templating import render
 
 MAX_GROUPS = 50
 MAX_LISTED = 1000
-_WILL = {
-    Action.NOTIFY: "write again",
-    Action.HOLD: "put the job on hold",
-    Action.RELEASE: "release the job",
-    Action.REMOVE: "remove the job",
-    Action.VACATE: "evict the job so that it starts again",
-    Action.EDIT: "edit the job",
-    Action.REPAIR: "repair the job's request",
-    Action.AVOID_MACHINE: "steer the job away from the machine",
-    Action.RESCHEDULE: "ask for a negotiation",
-    Action.NUDGE: "hold and release the job to start a negotiation",
-}
 # The start of whatever a chat server would turn into a mention, a link or an image.
 _CHAT_MARKUP = re.compile(
     r"""
@@ -76,7 +63,7 @@ def _next(order: Order) -> str:
     will = "will" if order.enforced else "would, if it were not only observing,"
     when = f"in {duration(order.next_after)}" if order.next_after else "now"
     unless = "Unless that changes" if order.confirmed else "If that is confirmed"
-    return f"{unless}, condorwatch {will} {_WILL[order.next_action]} {when}."
+    return f"{unless}, condorwatch {will} {order.next_action.will} {when}."
 
 
 def _paragraphs(notices: Sequence[Order], may_opt_out: bool) -> list[str]:

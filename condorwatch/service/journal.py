@@ -129,7 +129,7 @@ class Journal:
             about = _jobs([order for order, _ in line])
             detail = {"detail": verdict.detail} if verdict.detail else {}
             say = log.warning if verdict.result in (Result.REFUSED, Result.FAILED) else log.info
-            say("action", rule=order.rule, action=order.action.value, result=verdict.result.value, **about, **detail)
+            say("action", rule=order.rule, action=order.action, result=verdict.result.value, **about, **detail)
 
 
 def _announce_findings(event: str, findings: list[Finding]) -> None:

@@ -11,12 +11,11 @@ from prometheus_client.registry import Collector
 
 from condorwatch import __version__
 from condorwatch.config.tables import Config
+from condorwatch.core.actions import NOTIFY, REPORT
 from condorwatch.core.causes import CAUSES
 from condorwatch.core.events import Event
 from condorwatch.core.findings import Confidence, Finding
 from condorwatch.core.order import Order, Outcome, Result, Verdict, Withheld
-from condorwatch.core.policy import NO_RERUN_RULE
-from condorwatch.core.settings import Action
 from condorwatch.core.state import News
 
 PREFIX = "condorwatch"
@@ -133,10 +132,8 @@ class Metrics:
                 self.breaker_open,
             ):
                 family.labels(rule)
-            actions = {step.action for variant in policy.variants(rule) for step in variant.steps}
-            actions |= {Action.HOLD} if rule == NO_RERUN_RULE else set()
-            for action, result in product(actions - {Action.REPORT}, Result):
-                self.actions.labels(rule, action.value, result.value)
+            for action, result in product(policy.actions(rule, of_profiles_too=True) - {REPORT}, Result):
+                self.actions.labels(rule, action, result.value)
             for reason in Withheld:
                 self.withheld.labels(rule, reason.value)
             for outcome in Outcome:
@@ -158,10 +155,10 @@ class Metrics:
             self.rule_errors.labels(rule).inc()
 
     def count_action(self, order: Order, verdict: Verdict, now: float) -> None:
-        self.actions.labels(order.rule, order.action.value, verdict.result.value).inc()
+        self.actions.labels(order.rule, order.action, verdict.result.value).inc()
         if verdict.withheld:
             self.withheld.labels(order.rule, verdict.withheld.value).inc()
-        if verdict.result is Result.DONE and order.action is not Action.NOTIFY:
+        if verdict.result is Result.DONE and order.action is not NOTIFY:
             self.reaction.observe(max(0, now - order.evidence_at))
 
     def show_logs(self, states: Iterable[str]) -> None:

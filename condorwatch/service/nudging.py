@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
+from condorwatch.core.actions import NUDGE
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
 from condorwatch.core.gate import Conditions, Request, gate
@@ -13,7 +14,7 @@ from condorwatch.core.order import Guard, Order, Result, Verdict
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import NUDGE_SUBCODE, JobAd, Status
 from condorwatch.core.rule import Rule
-from condorwatch.core.settings import Action, RuleSettings
+from condorwatch.core.settings import RuleSettings
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.questions import Interest, Question
 from condorwatch.service.journal import INTENT
@@ -34,7 +35,7 @@ def nudge(job: JobId, policy: Policy, state_dir: Path, who: str) -> tuple[Verdic
             raise Problem(f"job {job} is no longer idle, or its last run is still ending, so it was left alone")
         order = _order(ad, who)
         request = Request(
-            action=Action.NUDGE,
+            action=NUDGE,
             rule=_RULE,
             sighting=Sighting(summary=order.summary, cause="", evidence_at=order.decided_at),
             policy=policy.for_job(ad.owner, ad),
@@ -43,7 +44,7 @@ def nudge(job: JobId, policy: Policy, state_dir: Path, who: str) -> tuple[Verdic
             hold=None,
         )
         is_paused = database is not None and Pauses(database).current(time.time()) is not None
-        why = gate(request, policy.safety, Conditions(paused=is_paused))
+        why = gate(request, policy.safety, Conditions(order.decided_at, is_paused))
         if not (database and can_write):
             return Verdict.withhold(why) if why else _execute(pool, order), False
         verdict = Verdict.withhold(why) if why else INTENT
@@ -68,13 +69,13 @@ def _open(state_dir: Path) -> tuple[Database | None, bool]:
 def _order(ad: JobAd, who: str) -> Order:
     return Order(
         rule=_RULE.name,
-        action=Action.NUDGE,
+        action=NUDGE,
         job=ad.job,
         owner=ad.owner,
         decided_at=time.time(),
         summary=f"{who} asked for a negotiation.",
         cause="a person asked",
-        guard=Guard(global_id=ad.global_id, statuses=(Status.IDLE,), holds=ad.holds, shadow_starts=ad.shadow_starts),
+        guard=Guard.of(ad),
         owner_asked=True,
     )
 

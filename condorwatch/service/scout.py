@@ -8,6 +8,7 @@ from queue import SimpleQueue
 
 from condorwatch.core.queue import Snapshot
 from condorwatch.pool.client import SWEEP_DEADLINE, PoolClient
+from condorwatch.pool.quarantine import Culprit
 from condorwatch.pool.questions import Location, Question
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
@@ -26,7 +27,7 @@ class Scout:
     def __init__(
         self,
         metrics: Metrics,
-        quarantine: dict[str, float],
+        quarantine: dict[Culprit, float],
         in_background: Callable[[Callable[[], None]], None],
         state_dir: Path | None = None,
     ):
@@ -113,7 +114,7 @@ class Scout:
         self._metrics.query_interval.set(self.query_interval * self._stretch)
         self._metrics.sweeps.inc()
         self._metrics.sweep_seconds.set(result.schedd_seconds)
-        self._metrics.collector_up.set(not any(warning.startswith("the collector") for warning in result.warnings))
+        self._metrics.collector_up.set(not result.collector_failed)
         self.warnings = result.warnings
         for warning in result.warnings:
             if self._seldom.is_due(warning):

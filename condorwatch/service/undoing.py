@@ -3,11 +3,11 @@
 import time
 from dataclasses import replace
 
+from condorwatch.core.action import ReadBack
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
 from condorwatch.core.order import Guard, Order, Result, Verdict
-from condorwatch.core.queue import IN_QUEUE, REASON_PREFIX, JobAd
-from condorwatch.core.settings import Action
+from condorwatch.core.queue import IN_QUEUE, JobAd
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.questions import Question
 from condorwatch.service.journal import INTENT
@@ -15,7 +15,6 @@ from condorwatch.store.database import Database
 from condorwatch.store.ledger import Entry, Ledger
 from condorwatch.worker import Problem
 
-REVERSIBLE = (Action.HOLD, Action.EDIT, Action.REPAIR, Action.AVOID_MACHINE)
 WAIT_FOR_SHADOWS = 60
 
 
@@ -26,7 +25,7 @@ def why_not_reversible(entry: Entry) -> str | None:
         return f"action {entry.undone_by} has undone it already"
     if entry.verdict.result is not Result.DONE:
         return f"its result is '{entry.verdict.result.value}', not 'done'"
-    return None if entry.order.action in REVERSIBLE else f"a {entry.order.action.value} cannot be reversed"
+    return None if entry.order.action.undone_by else f"a {entry.order.action} cannot be reversed"
 
 
 class Undoer:
@@ -62,10 +61,10 @@ class Undoer:
     def _plan(self, entry: Entry) -> tuple[Order, Verdict | None]:
         """The reversing order, and the refusal if there is one."""
         done = entry.order
-        assert done.job and done.guard
+        assert done.job and done.guard and done.action.undone_by
         order = Order(
             rule=done.rule,
-            action=Action.RELEASE if done.action is Action.HOLD else Action.EDIT,
+            action=done.action.undone_by,
             job=done.job,
             owner=done.owner,
             decided_at=time.time(),
@@ -75,17 +74,16 @@ class Undoer:
             # An attribute cannot be deleted, but undefined reads the same.
             edits=tuple(Edit(edit.attribute, edit.old or "undefined", edit.value) for edit in reversed(done.edits)),
         )
-        ad = self._read(done.job, after_its_shadow=done.action is Action.HOLD)
+        ad = self._read(done.job, after_its_shadow=order.action.releases)
         if ad is None or ad.global_id != done.guard.global_id or ad.status not in IN_QUEUE:
             return order, Verdict(Result.REFUSED, "the job has left the queue")
-        if done.action is Action.HOLD:
-            guard = Guard(
-                global_id=ad.global_id, statuses=(ad.status,), holds=ad.holds, entered_status=ad.entered_status
-            )
-            refusal = None if _is_under(done, ad) else Verdict(Result.REFUSED, "the job is no longer under that hold")
-            if ad.slot and not refusal:
-                refusal = Verdict(Result.FAILED, "the job's last run is still ending; try again in a minute")
-            return replace(order, guard=guard), refusal
+        if order.action.command:
+            order = replace(order, guard=Guard.of(ad))
+            if not _still_stands(done, ad):
+                return order, Verdict(Result.REFUSED, f"the job is no longer under that {done.action}")
+            if order.action.releases and ad.slot:
+                return order, Verdict(Result.FAILED, "the job's last run is still ending; try again in a minute")
+            return order, None
         order = replace(order, guard=Guard(global_id=ad.global_id, statuses=IN_QUEUE, holds=ad.holds))
         prepared = self._pool.prepare(order)
         return (order, Verdict(Result.REFUSED, prepared.detail)) if isinstance(prepared, Verdict) else (prepared, None)
@@ -99,7 +97,8 @@ class Undoer:
             time.sleep(0.5)
 
 
-def _is_under(hold: Order, ad: JobAd) -> bool:
-    assert hold.guard
-    is_ours = ad.hold is not None and (ad.hold.reason or "").startswith(f"{REASON_PREFIX}{hold.rule}:")
-    return is_ours and ad.holds <= hold.guard.holds + 1
+def _still_stands(done: Order, ad: JobAd) -> bool:
+    assert done.guard and done.action.undone_by
+    new_holds, has_restarted = ad.holds - done.guard.holds, ad.shadow_starts != done.guard.shadow_starts
+    job = ReadBack(ad.status, new_holds, has_restarted, (ad.hold and ad.hold.reason) or "")
+    return ad.status in done.action.undone_by.applies_to and new_holds <= 1 and done.action.took_effect(done, job)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from condorwatch.config.tables import AUTO, OFF, Config, Source
 from condorwatch.core.words import counted, size
+from condorwatch.pool.errors import NotAuthenticated
 from condorwatch.setup.checks import Check, failed, passed, warned
 from condorwatch.setup.inspector import Ask
 from condorwatch.setup.layout import ACCOUNT
@@ -68,7 +69,7 @@ class PoolChecks:
             yield failed("schedd", f"it stopped answering: {problem}", "read its SchedLog, and run doctor again")
 
     def _unanswered(self, problem: Problem) -> Iterator[Check]:
-        if "AUTHENTICATE" in str(problem):
+        if isinstance(problem, NotAuthenticated):
             yield passed("schedd", "it is running")
             yield self._needs_token("the schedd accepts none of this account's ways to authenticate")
         elif isinstance(problem, WorkerFailed):

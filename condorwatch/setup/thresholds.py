@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from condorwatch.config.tables import Config
+from condorwatch.core.rule import Pace
 from condorwatch.core.words import duration, listed
 from condorwatch.setup.checks import Check, passed, warned
 
@@ -11,16 +12,12 @@ JOB_UPDATES = {"STARTER_UPDATE_INTERVAL": 300, "SHADOW_QUEUE_UPDATE_INTERVAL": 9
 SLOT_UPDATES = {"UPDATE_INTERVAL": 300}
 NEGOTIATIONS = {"NEGOTIATOR_INTERVAL": 60}
 
-_NO_CYCLE_DUE = "a pause between two negotiations looks like neglect"
-_OLD_SLOTS = "the job may be judged against slots as they were before it went idle"
-# rule, setting, the intervals that it must outlast together, and what happens otherwise
-_NEEDS = (
-    ("stuck_rerun", "no_progress_for", JOB_UPDATES, "a busy job is suspected while its CPU figures are on their way"),
-    ("never_negotiated", "idle_for", NEGOTIATIONS, _NO_CYCLE_DUE),
-    ("negotiator_stalled", "idle_for", NEGOTIATIONS, _NO_CYCLE_DUE),
-    ("image_size_inflation", "idle_for", SLOT_UPDATES, _OLD_SLOTS),
-    ("unmatchable", "idle_for", SLOT_UPDATES, _OLD_SLOTS),
-)
+# The intervals that a setting must outlast together, and what happens otherwise.
+_PACES = {
+    Pace.JOB_UPDATES: (JOB_UPDATES, "a busy job is suspected while its CPU figures are on their way"),
+    Pace.SLOT_UPDATES: (SLOT_UPDATES, "the job may be judged against slots as they were before it went idle"),
+    Pace.NEGOTIATIONS: (NEGOTIATIONS, "a pause between two negotiations looks like neglect"),
+}
 
 
 def check_thresholds(config: Config, settings: Mapping[str, str | None]) -> list[Check]:
@@ -30,11 +27,11 @@ def check_thresholds(config: Config, settings: Mapping[str, str | None]) -> list
 
 def _too_short(config: Config, settings: Mapping[str, str | None]) -> Iterator[Check]:
     policy = config.policy
-    for rule, key, defaults, consequence in _NEEDS:
-        variants = policy.variants(rule) if rule in policy.rules else []
+    for rule, (key, pace) in {name: rule.outlasts for name, rule in policy.rules.items() if rule.outlasts}.items():
+        defaults, consequence = _PACES[pace]
         intervals = {name: _seconds(settings.get(name), default) for name, default in defaults.items()}
         least = sum(intervals.values())
-        shortest = min((getattr(variant, key) for variant in variants), default=least)
+        shortest = min((getattr(variant, key) for variant in policy.variants(rule)), default=least)
         if shortest < least:
             knobs = " + ".join(f"{name} {duration(seconds)}" for name, seconds in intervals.items())
             yield warned(

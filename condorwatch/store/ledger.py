@@ -35,7 +35,7 @@ class Ledger:
         self._database = database
 
     def add(self, time: float, order: Order, verdict: Verdict, undoes: int | None = None) -> int:
-        about = (time, order.rule, order.job and str(order.job), order.owner, order.action.value)
+        about = (time, order.rule, order.job and str(order.job), order.owner, order.action)
         ending = (verdict.result.value, verdict.withheld and verdict.withheld.value, verdict.detail)
         cursor = self._database.connection.execute(
             "INSERT INTO actions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Finding
 from condorwatch.core.history import Cluster, JobHistory
-from condorwatch.core.state import Case, Memory, State, Subject
+from condorwatch.core.state import Case, Memory, State
+from condorwatch.core.subject import Group, Scope, Subject, place
 from condorwatch.store import schema
 from condorwatch.store.boot import ClockSetting
 from condorwatch.store.codec import Codec
@@ -20,6 +21,7 @@ _CASES = Codec[dict[str, Case]](dict[str, schema.Case])
 _CLUSTER = Codec[Cluster](schema.Cluster)
 _MEMORY = Codec[Memory](schema.Memory)
 _FINDING = Codec[Finding](schema.Finding)
+_KINDS = {Scope.BATCH: "batch_cases", Scope.DAG: "dag_cases", Scope.MACHINE: "pool_cases", Scope.POOL: "pool_cases"}
 
 
 @dataclass
@@ -44,7 +46,9 @@ class Records:
         state.histories = {history.job: history for history in self._load("history", _HISTORY).values()}
         try:
             state.cases |= {JobId.parse(key): cases for key, cases in self._load("job_cases", _CASES).items()}
-            state.cases |= self._load("pool_cases", _CASES)
+            state.cases |= {place(key): cases for key, cases in self._load("pool_cases", _CASES).items()}
+            for scope in (Scope.BATCH, Scope.DAG):
+                state.cases |= {Group(scope, key): one for key, one in self._load(_KINDS[scope], _CASES).items()}
             state.clusters = {int(key): cluster for key, cluster in self._load("cluster", _CLUSTER).items()}
         except ValueError as error:
             raise self._database.damaged(f"a record's key cannot be read: {error}") from None
@@ -66,10 +70,10 @@ class Records:
     def save(self, state: State, unsaved: Unsaved) -> None:
         """Call it inside a transaction, so that a cursor never runs ahead of the events that it covers."""
         jobs = [subject for subject in unsaved.subjects if isinstance(subject, JobId)]
-        places = [subject for subject in unsaved.subjects if isinstance(subject, str)]
         self._put("history", ((str(job), _HISTORY.dump(state.histories.get(job))) for job in jobs))
         self._put("job_cases", ((str(job), _CASES.dump(state.cases.get(job))) for job in jobs))
-        self._put("pool_cases", ((place, _CASES.dump(state.cases.get(place))) for place in places))
+        for group in (subject for subject in unsaved.subjects if isinstance(subject, Group)):
+            self._put(_KINDS[group.scope], [(group.name, _CASES.dump(state.cases.get(group)))])
         self._put("cluster", ((str(number), _CLUSTER.dump(state.clusters.get(number))) for number in unsaved.clusters))
         self._put("memory", [("", _MEMORY.dump(state.memory))])
         self._put("cursor", unsaved.cursors.items())

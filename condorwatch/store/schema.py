@@ -5,12 +5,24 @@ When a field of the core gets another name, say so here: `host: Annotated[str, F
 """
 
 from dataclasses import field
-from typing import Any
+from typing import Annotated, Any
 
-from condorwatch.core import findings, history, matching, order, queue, state
+from pydantic import PlainSerializer, PlainValidator
+
+from condorwatch.core import action, findings, history, matching, order, queue, state
+from condorwatch.core.actions import known_actions
 from condorwatch.core.events import JobId
-from condorwatch.core.settings import Action
+from condorwatch.core.subject import Group
 from condorwatch.store.codec import stores
+
+
+def _action_named(name: object) -> action.Action:
+    if not isinstance(name, str) or name not in known_actions():
+        raise ValueError
+    return known_actions()[name]
+
+
+Action = Annotated[action.Action, PlainValidator(_action_named), PlainSerializer(str)]
 
 
 @stores(history.Run)
@@ -120,6 +132,7 @@ class Finding:
     time: float
     owner: str | None = None
     machine: str | None = None
+    group: Group | None = None
     confidence: findings.Confidence = findings.Confidence.CONFIRMED
     summary: str = ""
     cause: str = ""
@@ -203,6 +216,7 @@ class Order:
     avoid: tuple[tuple[str, ...], ...] = ()
     avoid_until: float | None = None
     machine: str | None = None
+    group: Group | None = None
     next_action: Action | None = None
     next_after: float = 0.0
     owner_asked: bool = False

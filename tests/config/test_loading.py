@@ -8,7 +8,6 @@ from condorwatch.config.mistakes import ConfigError
 from condorwatch.config.tables import Config
 from condorwatch.core.events import JobId
 from condorwatch.core.queue import JobAd, Status
-from condorwatch.core.rules import built_in
 from condorwatch.shipped import shipped
 
 SAMPLE = """# café
@@ -45,12 +44,11 @@ def essence(config):
     return policy.mode, policy.safety, policy.settings, policy.submit_attributes, tables
 
 
-def test_the_shipped_file_shows_the_real_defaults_of_every_rule(load):
+def test_the_shipped_file_shows_the_real_defaults(load):
     text = shipped("config/condorwatch.toml").read_text()
     uncommented = re.sub(r"(?m)^# (\w+ = )", r"\1", text)
     assert uncommented != text
     assert essence(load(text)) == essence(load(uncommented)) == essence(Config())
-    assert set(re.findall(r"\[rules\.(\w+)\]", text)) == set(built_in())
 
 
 def test_the_shipped_example_is_valid(load):
@@ -84,8 +82,8 @@ def test_an_admin_can_turn_the_submit_attributes_off(load):
     steering = ad(ignore=True, profile="no-rerun")
     on = load("").policy.for_job("alice", steering)
     off = load("[submit_attributes]\nignore = false\nprofile = false").policy.for_job("alice", steering)
-    assert (on.ignored, on.no_rerun, on.settings["repeated_evictions"].count) == (True, True, 1)
-    assert (off.ignored, off.no_rerun, off.settings["repeated_evictions"].count) == (False, False, 5)
+    assert (on.ignored, on.asked_for, on.settings["repeated_evictions"].count) == (True, {"repeated_evictions"}, 1)
+    assert (off.ignored, off.asked_for, off.settings["repeated_evictions"].count) == (False, set(), 5)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +129,7 @@ def test_a_byte_that_is_not_text_is_refused_with_its_place_and_the_cure(load, sa
     [
         ('mode = "enforse"', "mode", 'did you mean "enforce"'),
         ("[rules.stuck_rerun]\nno_progress_for = 7200", "rules.stuck_rerun.no_progress_for", "with a unit"),
-        ('[rules.stuck_rerun]\nmode = "enforce"', "rules.stuck_rerun.mode", "top level"),
+        ('[safety]\nmode = "enforce"', "safety.mode", "rules.NAME.mode"),
         ('[rules.stuck_rerun]\nsteps = [{ action = "repair" }]', "rules.stuck_rerun.steps[0]", "has no repair"),
         ('[rules.stuck_rerun]\nsteps = [{ action = "notify" }]', "rules.stuck_rerun.steps[0]", "[notify]"),
         ('[rules.stuck_rerun]\nsteps = [{ action = "edit" }]', "rules.stuck_rerun.steps[0]", "`attribute`"),

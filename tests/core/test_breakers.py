@@ -1,11 +1,12 @@
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD, REMOVE
 from condorwatch.core.matching import Match
 from condorwatch.core.queue import Waiting
-from condorwatch.core.settings import Action, Step
 from tests.world import World, flagged, site
 
-REMOVE = {"steps": (Step(Action.REMOVE),)}
+REMOVING = {"steps": (Step(REMOVE),)}
 
 
 def procs(cluster, count):
@@ -17,21 +18,23 @@ def procs(cluster, count):
     [(37, 36, 0, 0), (36, 0, 0, 36), (40, 40, 0, 40), (2, 12, 198, 0), (2, 12, 20, 2)],
 )
 def test_a_sites_rule_that_would_touch_most_of_the_queue_is_stopped(matched, others, unmaterialized, removed):
-    world = World(site(own={"mine": REMOVE})).add(*procs(1, matched), unmaterialized=unmaterialized, **flagged("mine"))
+    world = World(site(own={"mine": REMOVING})).add(
+        *procs(1, matched), unmaterialized=unmaterialized, **flagged("mine")
+    )
     if others:
         world.add(*procs(2, others), owner="bob")
     assert len(world.run("1m").done()) == removed
 
 
 def test_it_stays_stopped_until_it_is_confirmed():
-    world = World(site(own={"mine": REMOVE})).add(*procs(1, 40), **flagged("mine")).run("1m")
-    world.add(*procs(2, 50), owner="bob").run("2h").restart().reload(site(own={"mine": REMOVE})).run("1m")
+    world = World(site(own={"mine": REMOVING})).add(*procs(1, 40), **flagged("mine")).run("1m")
+    world.add(*procs(2, 50), owner="bob").run("2h").restart().reload(site(own={"mine": REMOVING})).run("1m")
     assert (world.done(), world.engine.state.memory.open_breakers) == ([], ["mine"])
-    assert len(world.reload(site(own={"mine": REMOVE | {"may_match_most": True}})).run("1m").done()) == 40
+    assert len(world.reload(site(own={"mine": REMOVING | {"may_match_most": True}})).run("1m").done()) == 40
 
 
 def test_a_queue_that_is_fed_a_few_jobs_at_a_time_is_not_eaten():
-    world = World(site(own={"mine": REMOVE}))
+    world = World(site(own={"mine": REMOVING}))
     for cluster in range(1, 25):
         world.add(*procs(cluster, 2), **flagged("mine")).run("10s", sweeps=1)
     assert len(world.done()) == 36
@@ -43,9 +46,7 @@ def test_a_storm_is_one_cause_across_owners(bobs, held):
         evidence = {"side": "job", "clause": "Memory >= RequestMemory", "values": {"RequestMemory": request}}
         return Waiting(match=Match(4, 0, evidence=evidence), considered_at=None)
 
-    world = (
-        World(site({"unmatchable": {"steps": (Step(Action.HOLD),)}})).add(*procs(1, 15)).add(*procs(2, 15), owner="bob")
-    )
+    world = World(site({"unmatchable": {"steps": (Step(HOLD),)}})).add(*procs(1, 15)).add(*procs(2, 15), owner="bob")
     for _ in range(2):
         world.wait("1h").sweep(
             waiting=dict.fromkeys(procs(1, 15), waiting("100000")) | dict.fromkeys(procs(2, 15), waiting(bobs))

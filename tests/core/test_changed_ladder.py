@@ -2,16 +2,19 @@
 
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import EDIT, HOLD, NOTIFY, RELEASE, REMOVE, REPORT, known_actions
 from condorwatch.core.policy import Override
 from condorwatch.core.queue import Status
-from condorwatch.core.settings import HOUR, Action, Mode, Safety, Step
+from condorwatch.core.settings import Mode, Safety
+from condorwatch.core.units import HOUR
 from tests.story import Story, policy
 
 RULE = "repeated_evictions"
-ENFORCING = {"mode": Mode.ENFORCE, "safety": Safety(allow=tuple(Action))}
-REPORT, NOTIFY, HOLD = map(Step, (Action.REPORT, Action.NOTIFY, Action.HOLD))
-HOLD_LATER, REMOVE_LATER = Step(Action.HOLD, after=HOUR), Step(Action.REMOVE, after=HOUR)
-EDIT = Step(Action.EDIT, attribute="JobPrio", value="1")
+ENFORCING = {"mode": Mode.ENFORCE, "safety": Safety(allow=frozenset(known_actions().values()))}
+REPORT_STEP, NOTIFY_STEP, HOLD_STEP = map(Step, (REPORT, NOTIFY, HOLD))
+HOLD_LATER, REMOVE_LATER = Step(HOLD, after=HOUR), Step(REMOVE, after=HOUR)
+EDITING = Step(EDIT, attribute="JobPrio", value="1")
 
 
 def rules(*steps):
@@ -35,10 +38,10 @@ def done(story):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ((REPORT,), (HOLD,), ["hold"]),
-        ((REPORT,), (NOTIFY, HOLD_LATER), ["notify"]),
-        ((NOTIFY,), (EDIT, REMOVE_LATER), ["notify", "edit"]),
-        ((REPORT, NOTIFY), (EDIT, NOTIFY, REMOVE_LATER), ["notify", "edit", "notify"]),
+        ((REPORT_STEP,), (HOLD_STEP,), ["hold"]),
+        ((REPORT_STEP,), (NOTIFY_STEP, HOLD_LATER), ["notify"]),
+        ((NOTIFY_STEP,), (EDITING, REMOVE_LATER), ["notify", "edit"]),
+        ((REPORT_STEP, NOTIFY_STEP), (EDITING, NOTIFY_STEP, REMOVE_LATER), ["notify", "edit", "notify"]),
     ],
 )
 def test_no_step_of_a_new_ladder_is_skipped(old, new, expected):
@@ -46,13 +49,13 @@ def test_no_step_of_a_new_ladder_is_skipped(old, new, expected):
 
 
 def test_steps_that_both_ladders_begin_with_are_not_repeated():
-    story = reload(evicted_under(NOTIFY, REMOVE_LATER), NOTIFY, HOLD_LATER)
+    story = reload(evicted_under(NOTIFY_STEP, REMOVE_LATER), NOTIFY_STEP, HOLD_LATER)
     assert done(story.wait("50m")) == ["notify"]
     assert done(story.wait("10m")) == ["notify", "hold"]
 
 
 def test_an_override_that_is_learnt_of_late_still_gets_its_steps():
-    override = Override(name="late", constraint="true", rules={"held_too_long": {"steps": (Step(Action.RELEASE),)}})
+    override = Override(name="late", constraint="true", rules={"held_too_long": {"steps": (Step(RELEASE),)}})
     story = Story(live=True, overrides=(override,), **ENFORCING).submit().hold(code=3).wait("25h")
     assert story.open("held_too_long")
 
@@ -63,7 +66,7 @@ def test_an_override_that_is_learnt_of_late_still_gets_its_steps():
 
 
 def test_ladders_that_keep_changing_stay_within_max_attempts():
-    story = evicted_under(EDIT)
+    story = evicted_under(EDITING)
     for value in range(2, 10):
-        reload(story, Step(Action.EDIT, attribute="JobPrio", value=str(value)))
+        reload(story, Step(EDIT, attribute="JobPrio", value=str(value)))
     assert done(story) == ["edit"] * 3

@@ -2,10 +2,12 @@
 
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD, REMOVE, REPORT
 from condorwatch.core.matching import Match
 from condorwatch.core.policy import Override
 from condorwatch.core.queue import Waiting
-from condorwatch.core.settings import Action, Budget, Mode, Safety, Step
+from condorwatch.core.settings import Budget, Mode, Safety
 from tests.world import World, flagged, site
 
 RULE = "memory_hold"
@@ -15,7 +17,7 @@ CGROUP = "Job has gone over cgroup memory limit of 2048 megabytes. Peak usage: 2
 
 def hold_for_memory(world, code=34, reason=CGROUP, **facts):
     world.add(**{"request_memory_mb": 2048, "match": Match(4, 4, largest_memory_mb=8192)} | facts)
-    return world.start().wait("1m").put_on_hold(code=code, reason=reason)
+    return world.execute().wait("1m").hold(code=code, reason=reason)
 
 
 @pytest.mark.parametrize(
@@ -24,7 +26,7 @@ def hold_for_memory(world, code=34, reason=CGROUP, **facts):
         site({RULE: {}}, mode=Mode.OBSERVE),
         site({RULE: {}}, dry_run=True),
         site({RULE: {"enabled": False}}),
-        site({RULE: {"steps": (Step(Action.REPORT),)}}),
+        site({RULE: {"steps": (Step(REPORT),)}}),
         site({RULE: {}}, safety=Safety(allow=())),
         site({RULE: {}}, overrides=(Override(name="x", owners=("alice",), exempt=True),)),
     ],
@@ -86,7 +88,7 @@ def test_a_release_waits_for_the_old_shadow():
 
 
 def test_a_persons_hold_protects_from_remove():
-    world = World(site(own={"mine": {"steps": (Step(Action.REMOVE),)}})).add(**flagged("mine")).put_on_hold().run("1m")
+    world = World(site(own={"mine": {"steps": (Step(REMOVE),)}})).add(**flagged("mine")).hold().run("1m")
     assert (world.done(), world.withheld()) == ([], ["deliberate_hold"])
 
 
@@ -100,7 +102,7 @@ def wait_unmatched(world, match):
 
 
 def test_a_job_that_waits_for_an_absent_machine_is_not_held():
-    world = wait_unmatched(World(site({"unmatchable": {"steps": (Step(Action.HOLD),)}})).add(), AWAY)
+    world = wait_unmatched(World(site({"unmatchable": {"steps": (Step(HOLD),)}})).add(), AWAY)
     assert (world.done(), [finding.confidence for finding in world.open("unmatchable")]) == ([], ["suspected"])
 
 
@@ -108,6 +110,6 @@ def test_a_job_that_waits_for_an_absent_machine_is_not_held():
     ("later", "last"), [(Match(4, 1), "release"), (AWAY, "hold"), (None, "hold"), (Match(4, 0), "remove")]
 )
 def test_an_unmatchable_jobs_hold_ends_when_it_can_match(later, last):
-    steps = (Step(Action.HOLD), Step(Action.REMOVE, after=86400))
+    steps = (Step(HOLD), Step(REMOVE, after=86400))
     world = wait_unmatched(World(site({"unmatchable": {"steps": steps}})).add(), Match(4, 0))
     assert world.restart().change("1.0", match=later).run("2d").done()[-1] == ("unmatchable", last)

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import EDIT, HOLD, NUDGE, REMOVE, REPORT, VACATE
 from condorwatch.core.engine import Engine
 from condorwatch.core.findings import Cover, Sighting
 from condorwatch.core.order import Result, Verdict
@@ -11,15 +13,15 @@ from condorwatch.core.policy import Override, Policy
 from condorwatch.core.queue import Status
 from condorwatch.core.rule import JobRule, PoolRule
 from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Action, Budget, Mode, RuleSettings, Safety, Step, Storm
+from condorwatch.core.settings import Budget, Mode, RuleSettings, Safety, Storm
 from tests.story import START, Story
 
 RULE = "repeated_evictions"
-HOLD = (Step(Action.HOLD),)
+HOLDING = (Step(HOLD),)
 NO_STORM = Storm(min_jobs=10_000)
 
 
-def story_with(count=1, steps=HOLD, **policy):
+def story_with(count=1, steps=HOLDING, **policy):
     return Story({RULE: {"count": count, "steps": steps}}, live=True, only=[RULE], **{"mode": Mode.ENFORCE} | policy)
 
 
@@ -58,10 +60,10 @@ def owned(**counts):
         ({}, {"ignore": True}, "exempt"),
         *[({}, {"universe": universe}, "universe") for universe in (7, 9, 12)],
         ({"safety": Safety(allow=())}, {}, "not_allowed"),
-        ({"steps": (Step(Action.REMOVE),)}, {}, "not_allowed"),
+        ({"steps": (Step(REMOVE),)}, {}, "not_allowed"),
         ({}, {"removed_if_held": True}, "hold_would_remove"),
-        ({"safety": Safety(allow=(Action.HOLD, Action.REMOVE))}, {"removed_if_held": True}, "done"),
-        ({"steps": (Step(Action.VACATE),)}, {}, "job_state"),
+        ({"safety": Safety(allow=(HOLD, REMOVE))}, {"removed_if_held": True}, "done"),
+        ({"steps": (Step(VACATE),)}, {}, "job_state"),
         ({"safety": Safety(budget=Budget(actions=0))}, {}, "budget"),
         ({"safety": Safety(budget=Budget(actions=0))}, {"profile": "no-rerun"}, "done"),
     ],
@@ -73,9 +75,9 @@ def test_the_gate_names_its_reason(policy, facts, result):
 @pytest.mark.parametrize("condition", ["paused", "stale"])
 def test_what_was_withheld_for_a_while_is_done_afterwards(condition):
     story = story_with()
-    setattr(story, condition, True)
+    setattr(story.schedd, condition, True)
     assert results(evict(story, {"1.0": "alice"}).wait("1h")) == {condition: 1}
-    setattr(story, condition, False)
+    setattr(story.schedd, condition, False)
     assert results(story) == {condition: 1, "done": 1}
 
 
@@ -106,7 +108,7 @@ def test_the_breaker_closes_a_cooldown_after_the_storm():
 
 
 def test_a_ladder_waits_between_steps_and_stops_when_the_fault_goes():
-    steps = (Step(Action.REPORT), Step(Action.EDIT, 600, "Note", "1"), Step(Action.HOLD, after=600))
+    steps = (Step(REPORT), Step(EDIT, 600, "Note", "1"), Step(HOLD, after=600))
     story = evict(story_with(steps=steps), {"1.0": "alice", "2.0": "bob"})
     assert not story.wait("9m").did()
     assert story.wait("2m").did() == [("1.0", "edit", "done"), ("2.0", "edit", "done")]
@@ -114,7 +116,7 @@ def test_a_ladder_waits_between_steps_and_stops_when_the_fault_goes():
 
 
 def test_new_evidence_starts_the_ladder_again_up_to_max_attempts():
-    story = story_with(steps=(Step(Action.EDIT, 0, "Note", "1"),))
+    story = story_with(steps=(Step(EDIT, 0, "Note", "1"),))
     for _ in range(8):
         evict(story, {"1.0": "alice"})
     assert results(story) == {"done": 5, "used_up": 1}
@@ -122,15 +124,15 @@ def test_new_evidence_starts_the_ladder_again_up_to_max_attempts():
 
 def test_a_refusal_is_retried_ever_more_slowly_and_costs_no_budget():
     story = story_with(safety=Safety(budget=Budget(actions=1)))
-    story.verdict = Verdict(Result.REFUSED)
+    story.schedd.verdict = Verdict(Result.REFUSED)
     assert results(evict(story, {"1.0": "alice"}).wait("1h")) == {"refused": 6}
-    story.verdict = Verdict(Result.DONE)
+    story.schedd.verdict = Verdict(Result.DONE)
     assert results(story.wait("1h"))["done"] == 1
 
 
 def test_an_unknown_result_is_never_answered_by_acting_again():
     story = story_with()
-    story.verdict = Verdict(Result.UNKNOWN)
+    story.schedd.verdict = Verdict(Result.UNKNOWN)
     assert results(evict(evict(story, {"1.0": "alice"}).wait("1h"), {"1.0": "alice"})) == {"unknown": 1}
 
 
@@ -144,7 +146,7 @@ def test_evictions_from_before_the_first_start_stop_only_a_job_that_has_not_rest
 
 
 def test_a_clock_that_steps_forward_brings_no_step_early_and_refills_no_budget():
-    story = story_with(steps=(Step(Action.HOLD, after=600),), safety=Safety(budget=Budget(actions=1)))
+    story = story_with(steps=(Step(HOLD, after=600),), safety=Safety(budget=Budget(actions=1)))
     evict(story, {"1.0": "alice"}).wait("11m")
     evict(story, {"2.0": "alice"})
     was, story.now = story.now, story.now + 86400
@@ -165,6 +167,7 @@ def with_rule(rule):
 
 def test_a_rule_that_raises_does_not_stop_the_others():
     story = with_rule(JobRule(name="broken", settings=RuleSettings, subcode=0, advice="", check=lambda *_: 1 / 0))
+    story.may_raise.add("broken")
     assert results(evict(story, {"1.0": "alice"}, times=2)) == {"done": 1}
     assert {rule for rule, _, _ in story.rule_errors} == {"broken"}
 
@@ -191,7 +194,7 @@ HAPPENINGS = st.lists(
     max_size=25,
 )
 LADDERS = st.lists(
-    st.builds(Step, st.sampled_from([Action.HOLD, Action.NUDGE, Action.REMOVE, Action.REPORT]), st.integers(0, 60)),
+    st.builds(Step, st.sampled_from([HOLD, NUDGE, REMOVE, REPORT]), st.integers(0, 60)),
     min_size=1,
     max_size=3,
 )
@@ -210,7 +213,7 @@ def test_no_input_takes_the_gate_past_a_budget_or_onto_an_exempt_job(happenings,
         elif what == "wait":
             story.wait(detail)
         elif what == "answer":
-            story.verdict = Verdict(detail)
+            story.schedd.verdict = Verdict(detail)
         elif what == "reload":
             story.engine.set_policy(story.engine.policy, story.now)
         else:
@@ -218,9 +221,7 @@ def test_no_input_takes_the_gate_past_a_budget_or_onto_an_exempt_job(happenings,
                 getattr(story, what)(f"{number + 1}.0")
 
     sent = [order for order, verdict in story.actions if verdict.result is not Result.WITHHELD]
-    assert not [
-        order for order in sent if order.owner == "exempt" or order.job.cluster > 17 or order.action is Action.REMOVE
-    ]
+    assert not [order for order in sent if order.owner == "exempt" or order.job.cluster > 17 or order.action is REMOVE]
     spent = [order for order, verdict in story.actions if verdict.result in (Result.DONE, Result.UNKNOWN)]
     for order in spent:
         window = [other.owner for other in spent if 0 <= order.decided_at - other.decided_at < budget.window]
@@ -229,9 +230,11 @@ def test_no_input_takes_the_gate_past_a_budget_or_onto_an_exempt_job(happenings,
 
 
 def test_our_vacate_is_no_interruption_even_if_it_overtakes_the_start():
-    story = story_with(steps=(Step(Action.VACATE),)).lose_run()
+    story = story_with(steps=(Step(VACATE),)).lose_run()
+    story.schedd.logs = False
     story.queue(story.ad(status=Status.RUNNING))
     assert story.did() == [("1.0", "vacate", "done")]
+    story.schedd.logs = True
     story.execute().evict().wait("5s").lose_run().queue(story.ad()).wait("1m")
     assert [run.ending for run in story.engine.state.histories[1, 0].runs] == [
         "evicted",

@@ -2,18 +2,19 @@
 
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD
 from condorwatch.core.events import Kind
 from condorwatch.core.queue import Snapshot, Submission
-from condorwatch.core.settings import Action, Step
 from condorwatch.core.view import siblings_of
 from tests.world import World, site
 
-NEVER_RERUN = site({"repeated_evictions": {"count": 1, "steps": (Step(Action.HOLD),)}})
+NEVER_RERUN = site({"repeated_evictions": {"count": 1, "steps": (Step(HOLD),)}})
 ANOTHER_JOBS = {
-    "eviction": lambda world: world.evict(),
-    "eviction and rerun": lambda world: world.evict().wait("2s").execute(),
-    "start": lambda world: world.execute(),
-    "whole life": lambda world: world.submit().wait("2s").execute().wait("9s").evict(),
+    "eviction": [Kind.EVICTED],
+    "eviction and rerun": [Kind.EVICTED, Kind.EXECUTE],
+    "start": [Kind.EXECUTE],
+    "whole life": [Kind.SUBMIT, Kind.EXECUTE, Kind.EVICTED],
 }
 
 
@@ -22,9 +23,11 @@ ANOTHER_JOBS = {
 def test_another_job_with_the_same_id_gets_ours_no_hold_and_hides_none(name, is_running):
     world = World(NEVER_RERUN).add()
     if is_running:
-        world.start()
-    ANOTHER_JOBS[name](world.run("1m")).run("5m")
-    assert not world.done()
+        world.execute()
+    world.run("1m").wait("1s")
+    for kind in ANOTHER_JOBS[name]:
+        world.log(kind).wait("2s")
+    assert not world.run("5m").done()
     assert len(world.interrupt().done()) == 1
 
 
@@ -34,7 +37,7 @@ def test_what_was_logged_before_the_submit_time_is_not_this_jobs(queue_first):
     if queue_first:
         world.sweep()
     world.now -= 30
-    world.execute().evict()
+    world.log(Kind.EXECUTE).log(Kind.EVICTED)
     world.now += 30
     assert not world.run("1m").done()
     assert len(world.interrupt().done()) == 1
@@ -43,7 +46,7 @@ def test_what_was_logged_before_the_submit_time_is_not_this_jobs(queue_first):
 def test_a_log_that_several_schedds_write_only_prompts_a_look():
     world = World(NEVER_RERUN)
     world.engine.state.shared_sources = frozenset({0})
-    world.add().start().sweep().evict()
+    world.add().execute().sweep().log(Kind.EVICTED)
     assert list(world.engine.state.rumoured) == [(1, 0)]
     assert not world.engine.state.histories[1, 0].unsettled
 
@@ -59,7 +62,7 @@ def test_a_cluster_does_not_inherit_the_siblings_of_one_that_had_its_number(owne
     world = World(NEVER_RERUN).add("1.0", "1.1", "1.2").sweep()
     finish_three(world)
     assert siblings_of(world.engine.state, 1).succeeded == 3
-    world.ads, world.logs = {}, logs
+    world.schedd.logs = logs
     world.wait("5s").add(owner=owner).sweep()
     assert siblings_of(world.engine.state, 1).succeeded == 0
 

@@ -1,15 +1,17 @@
 """Jobs that no log covers, or whose log has a gap."""
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD
 from condorwatch.core.matching import Match
 from condorwatch.core.queue import Hold, PoolFacts, Snapshot, Status, Waiting
-from condorwatch.core.settings import Action, Mode, Step
+from condorwatch.core.settings import Mode
 from tests.story import Story
 
 RULE = "repeated_evictions"
 
 
 def never_rerun():
-    return Story({RULE: {"count": 1, "steps": (Step(Action.HOLD),)}}, live=True, mode=Mode.ENFORCE)
+    return Story({RULE: {"count": 1, "steps": (Step(HOLD),)}}, live=True, mode=Mode.ENFORCE)
 
 
 def ran(story, status, **facts):

@@ -4,21 +4,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from condorwatch.core.events import Kind
+from condorwatch.core.action import Step
+from condorwatch.core.actions import EDIT, HOLD, NUDGE, RELEASE, REMOVE, VACATE
 from condorwatch.core.findings import Cover, Sighting
 from condorwatch.core.order import Result
 from condorwatch.core.policy import Override, Policy
 from condorwatch.core.queue import Status
 from condorwatch.core.rule import PoolRule
 from condorwatch.core.rules import built_in
-from condorwatch.core.settings import DAY, Action, Mode, RuleSettings, Step
+from condorwatch.core.settings import Mode, RuleSettings
+from condorwatch.core.units import DAY
 from tests.story import START
 from tests.world import World, flagged, site
 
 EVICTIONS = "repeated_evictions"
-HOLD, EDIT = Step(Action.HOLD), Step(Action.EDIT, 0, "Note", "1")
-THEN_REMOVE = (HOLD, Step(Action.REMOVE, after=600))
-NEVER_RERUN = {EVICTIONS: {"count": 1, "steps": (HOLD,)}}
+HOLDING, EDITING = Step(HOLD), Step(EDIT, 0, "Note", "1")
+THEN_REMOVE = (HOLDING, Step(REMOVE, after=600))
+NEVER_RERUN = {EVICTIONS: {"count": 1, "steps": (HOLDING,)}}
 
 
 @pytest.mark.parametrize(
@@ -32,39 +34,37 @@ def test_a_ladder_ends_when_its_rule_is_turned_off_or_no_longer_fits_the_held_jo
     assert world.done()[-1] == (EVICTIONS, last)
 
 
-@pytest.mark.parametrize("first", [EDIT, HOLD])
+@pytest.mark.parametrize("first", [EDITING, HOLDING])
 def test_an_undone_rule_never_touches_the_job_again(first):
-    world = (
-        World(site(own={"mine": {"steps": (first, Step(Action.REMOVE, after=600))}})).add(**flagged("mine")).run("1m")
-    )
+    world = World(site(own={"mine": {"steps": (first, Step(REMOVE, after=600))}})).add(**flagged("mine")).run("1m")
     world.undo(world.actions[0][0]).run("1h").change("1.0", **flagged()).run("1h").restart()
     world.change("1.0", **flagged("mine")).run("1h")
-    assert (world.done(), world.withheld()[-1]) == ([("mine", first.action.value)], "overruled")
+    assert (world.done(), world.withheld()[-1]) == ([("mine", first.action)], "overruled")
 
 
 @pytest.mark.parametrize("logs", [True, False])
 @pytest.mark.parametrize("fresh", [True, False])
 def test_a_release_binds_every_rule_until_there_is_news(logs, fresh):
-    policy = site(NEVER_RERUN, own={"mine": {"steps": (Step(Action.REMOVE, after=600),)}})
-    world = World(policy, logs).add(**flagged("mine")).interrupt().let_go().restart(fresh=fresh).run("1h")
+    policy = site(NEVER_RERUN, own={"mine": {"steps": (Step(REMOVE, after=600),)}})
+    world = World(policy, logs).add(**flagged("mine")).interrupt().release().restart(fresh=fresh).run("1h")
     assert world.done() == [(EVICTIONS, "hold")]
     assert world.interrupt().done() == [(EVICTIONS, "hold")] * 2
 
 
 def test_a_sites_rule_acts_again_once_its_condition_has_lapsed():
-    world = World(site(own={"mine": {"steps": (HOLD,)}})).add(**flagged("mine")).run("1m").let_go().run("1m")
-    assert len(world.start().run("1h").done()) == 1
+    world = World(site(own={"mine": {"steps": (HOLDING,)}})).add(**flagged("mine")).run("1m").release().run("1m")
+    assert len(world.execute().run("1h").done()) == 1
     assert len(world.change("1.0", **flagged()).run("1m").change("1.0", **flagged("mine")).run("1m").done()) == 2
 
 
 def test_a_restart_beside_a_silent_schedd_keeps_an_overrides_ladder():
-    steps = {"count": 1, "steps": (EDIT, Step(Action.HOLD, after=3600))}
-    base = {EVICTIONS: {"count": 1, "steps": (Step(Action.VACATE),)}}
+    steps = {"count": 1, "steps": (EDITING, Step(HOLD, after=3600))}
+    base = {EVICTIONS: {"count": 1, "steps": (Step(VACATE),)}}
     world = World(site(base, overrides=(Override(name="g", groups=("g",), rules={EVICTIONS: steps}),)))
     world.add(groups=("g",)).interrupt().restart()
-    world.stale = True
+    world.schedd.stale = True
     world.wait("5m")
-    world.stale = False
+    world.schedd.stale = False
     assert world.run("1h").done() == [(EVICTIONS, "edit"), (EVICTIONS, "hold")]
 
 
@@ -79,8 +79,9 @@ def test_a_pool_rule_that_raises_keeps_its_cover(raises_from):
     wide = PoolRule(
         name="wide", settings=RuleSettings, subcode=0, advice="", check=check, may_cover=None if raises_from else cover
     )
-    values = {EVICTIONS: built_in()[EVICTIONS].settings(count=2, steps=(HOLD,))}
+    values = {EVICTIONS: built_in()[EVICTIONS].settings(count=2, steps=(HOLDING,))}
     world = World(Policy(Mode.ENFORCE, rules={"wide": wide, EVICTIONS: built_in()[EVICTIONS]}, settings=values))
+    world.may_raise.add("wide")
     world.add().interrupt().interrupt().run("30m")
     assert (world.done(), world.withheld()) == ([], ["covered"])
     assert world.run("40m").done() == [(EVICTIONS, "hold")]
@@ -88,7 +89,7 @@ def test_a_pool_rule_that_raises_keeps_its_cover(raises_from):
 
 @pytest.mark.parametrize("restart", ["never", "while wrong", "afterwards"])
 def test_a_clock_that_goes_forward_and_back_blinds_nothing(restart):
-    world = World(site(NEVER_RERUN)).add("1.0", "2.0").interrupt("2.0").step_clock(DAY).let_go("2.0").run("8s")
+    world = World(site(NEVER_RERUN)).add("1.0", "2.0").interrupt("2.0").step_clock(DAY).release("2.0").run("8s")
     if restart == "while wrong":
         world.now -= DAY
     else:
@@ -99,10 +100,8 @@ def test_a_clock_that_goes_forward_and_back_blinds_nothing(restart):
     assert len(world.interrupt("1.0").interrupt("2.0").done()) == 3
 
 
-STEPS = st.builds(
-    Step, st.sampled_from([Action.HOLD, Action.REMOVE, Action.RELEASE, Action.NUDGE]), st.integers(0, 300)
-)
-LADDERS = st.lists(STEPS | st.just(EDIT), min_size=1, max_size=3).map(tuple)
+STEPS = st.builds(Step, st.sampled_from([HOLD, REMOVE, RELEASE, NUDGE]), st.integers(0, 300))
+LADDERS = st.lists(STEPS | st.just(EDITING), min_size=1, max_size=3).map(tuple)
 HAPPENINGS = st.lists(
     st.sampled_from(["evict", "wait", "wait", "release", "undo", "hold", "off", "on", "restart", "forward", "back"]),
     min_size=6,
@@ -125,17 +124,17 @@ def test_nothing_touches_a_job_after_a_person_has_said_stop(evicting, own, count
         (ad,), before = world.ads.values(), len(world.actions)
         done = [order for order, verdict in world.actions if verdict.result is Result.DONE]
         if what == "evict" and ad.status is Status.IDLE:
-            world.start().now += 30
-            world.change("1.0", Kind.EVICTED, status=Status.IDLE, last_vacate=world.now)
+            world.execute().now += 30
+            world.evict()
             stopped -= {EVICTIONS} - (undone if count > 1 else set())
         elif what == "release" and ad.hold:
-            world.let_go()
+            world.release()
             stopped |= {EVICTIONS, "mine"} if ad.hold.is_ours else set()
         elif what == "undo" and done:
             world.undo(done[-1])
             stopped, undone = stopped | {EVICTIONS, "mine"}, undone | {done[-1].rule}
         elif what == "hold" and not ad.hold:
-            world.put_on_hold()
+            world.hold()
         elif what in ("off", "on"):
             world.reload(policy(not (is_off := what == "off")))
         elif what == "restart":
@@ -151,4 +150,4 @@ def test_nothing_touches_a_job_after_a_person_has_said_stop(evicting, own, count
             if verdict.result is Result.DONE:
                 assert not is_off
                 assert order.rule not in stopped
-                assert not is_persons or order.action is Action.EDIT
+                assert not is_persons or order.action is EDIT

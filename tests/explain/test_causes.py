@@ -5,6 +5,7 @@ import copy
 import pytest
 
 from condorwatch.core.causes import CAUSES
+from condorwatch.core.engine import Engine
 from condorwatch.core.events import JobId, Kind
 from condorwatch.core.state import State
 from tests.story import Story
@@ -90,7 +91,8 @@ def test_a_lost_connection_is_stated_or_inferred():
 
 def restarted(story):
     stored = copy.deepcopy(State(histories=story.engine.state.histories, clusters=story.engine.state.clusters))
-    again = Story(state=stored)
+    again = Story()
+    again.engine = Engine(again.engine.policy, stored, now=story.now)
     again.now = story.now
     return again
 

@@ -1,10 +1,10 @@
 import random
 import time
 
+from condorwatch.core.actions import HOLD
 from condorwatch.core.events import JobId
 from condorwatch.core.order import Guard, Order
 from condorwatch.core.queue import Status
-from condorwatch.core.settings import Action
 from condorwatch.pool.constraints import LONGEST_GUARD, batch_guard, batches, reason_text, these_jobs
 from devpool.pool import wait_for
 from tests.live.scenes import NEVER_RERUN, evict
@@ -38,7 +38,7 @@ def test_awkward_text_reaches_the_hold_reason_as_text(start_pool, watch):
 
 
 def test_a_reason_is_bounded_and_keeps_its_advice():
-    order = Order(rule="r", action=Action.HOLD, job=JobId(1, 0), summary="\udce9\0" + "x" * 50_000)
+    order = Order(rule="r", action=HOLD, job=JobId(1, 0), summary="\udce9\0" + "x" * 50_000)
     assert len(reason := reason_text(order).encode()) < 1000
     assert b"condor_release 1.0" in reason
 
@@ -47,7 +47,7 @@ def test_batches_are_short_and_spare_a_job_that_has_changed(start_pool):
     pool = start_pool()
     jobs = [job for size in (400, *[1] * 12) for job in pool.submit("requirements = false", queue=str(size))][::2]
     guard = Guard(global_id="", statuses=(Status.IDLE,), holds=0, shadow_starts=0, submitted=time.time())
-    common = {"rule": "r", "action": Action.HOLD, "summary": "", "guard": guard, "decided_at": time.time() + 1}
+    common = {"rule": "r", "action": HOLD, "summary": "", "guard": guard, "decided_at": time.time() + 1}
     pool.run("condor_hold", jobs[0])
     pool.run("condor_release", jobs[0])
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from condorwatch.core.actions import HOLD, NUDGE, REPAIR
 from condorwatch.core.events import JobId
 from condorwatch.core.matching import Edit
 from condorwatch.core.order import Guard, Order
 from condorwatch.core.queue import Status
-from condorwatch.core.settings import Action
 from condorwatch.service.journal import INTENT
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import Ledger
@@ -52,12 +52,12 @@ def test_actions_that_a_kill_cut_short_are_settled_or_completed_at_the_next_star
     watcher = watch(pool, 'mode = "enforce"', started=False)
     nudged, half_edited, unedited, held, unheld = jobs = pool.submit("requirements = false\n+A = 1\n+B = 1", queue="5")
     edits = (Edit("A", "2", "1"), Edit("B", "2", "1"))
-    actions = [(Action.NUDGE, ()), (Action.REPAIR, edits), (Action.REPAIR, edits), (Action.HOLD, ()), (Action.HOLD, ())]
+    actions = [(NUDGE, ()), (REPAIR, edits), (REPAIR, edits), (HOLD, ()), (HOLD, ())]
     with closing(Database(watcher.state_dir, create=True)) as database, database.transaction():
         for job, (action, changes) in zip(jobs, actions, strict=True):
             guard = Guard(global_id=pool.ad(job)["GlobalJobId"], statuses=(Status.IDLE,), holds=0)
             order = Order(rule="never_negotiated", action=action, job=JobId.parse(job), summary="", guard=guard)
-            Ledger(database).add(time.time(), replace(order, edits=changes), INTENT)
+            Ledger(database).add(time.time(), replace(order, edits=changes, decided_at=time.time()), INTENT)
     pool.run("condor_hold", nudged, "-subcode", "19600", "-reason", "condorwatch: never_negotiated: x")
     pool.run("condor_hold", held, "-subcode", "19604", "-reason", "condorwatch: never_negotiated: x")
     pool.run("condor_qedit", half_edited, "A", "2")

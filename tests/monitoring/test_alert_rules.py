@@ -130,9 +130,10 @@ def test_failed_actions_fire_as_refused_ones_do(tell):
 
 
 @pytest.mark.parametrize("rule", built_in())
-def test_every_built_in_rule_has_an_alert_of_its_own(rule):
-    assert f'rule="{rule}"' in RULES[PREFIX + rule.title().replace("_", "")]["expr"]
-    assert rule in re.findall(r"\w+", RULES["CondorwatchSiteRule"]["expr"])
+def test_every_rule_has_one_alert_which_is_its_own_or_the_general_one(rule):
+    own = RULES.get(PREFIX + rule.title().replace("_", ""))
+    assert own is None or f'rule="{rule}"' in own["expr"]
+    assert (rule in re.findall(r"\w+", RULES["CondorwatchSiteRule"]["expr"])) == (own is not None)
 
 
 def test_alerts_use_only_metrics_that_the_daemon_has():

@@ -2,13 +2,14 @@ import random
 
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import AVOID_MACHINE, HOLD
 from condorwatch.core.events import Kind
-from condorwatch.core.settings import Action, Step
 from tests.story import Story
 
 RULE = "black_hole"
 BAD, GOOD = "slot1@bad", "slot1@good"
-AVOIDING = {RULE: {"steps": (Step(Action.AVOID_MACHINE),)}}
+AVOIDING = {RULE: {"steps": (Step(AVOID_MACHINE),)}}
 
 
 def procs(count, first=0, cluster=1):
@@ -143,6 +144,6 @@ def test_idle_victims_and_siblings_are_steered_once_and_past_every_black_hole():
 
 
 def test_a_harsher_step_never_reaches_the_siblings():
-    story = run(Story({RULE: {"steps": (Step(Action.HOLD),)}}).submit("1.50"), ["1.99"], GOOD, 0)
+    story = run(Story({RULE: {"steps": (Step(HOLD),)}}).submit("1.50"), ["1.99"], GOOD, 0)
     fail_to_start(run(story, procs(9), BAD, 1), "1.9", BAD, 1)
     assert story.did(RULE) == [("1.9", "hold", "would")]

@@ -1,6 +1,7 @@
 import pytest
 
-from condorwatch.core.settings import Action, Step
+from condorwatch.core.action import Step
+from condorwatch.core.actions import RELEASE
 from tests.story import Story
 
 RULE = "held_too_long"
@@ -37,7 +38,7 @@ def test_jobs_are_grouped_by_cause_whatever_their_reasons_say():
 @pytest.mark.parametrize("code", [1, 15, 16])
 def test_a_persons_hold_is_reported_only_if_asked_and_never_released(code):
     assert not Story().submit().hold(code=code).wait("30d").raised
-    asked = Story({RULE: {"deliberate_holds": True, "steps": (Step(Action.RELEASE),)}})
+    asked = Story({RULE: {"deliberate_holds": True, "steps": (Step(RELEASE),)}})
     assert asked.submit().hold(code=code).wait("1d").open(RULE)
     assert asked.did(RULE) == [("1.0", "release", "deliberate_hold")]
 
@@ -51,7 +52,7 @@ def test_a_person_can_take_over_a_hold():
 
 
 def test_steps_can_be_kept_to_some_codes_and_releases_are_capped():
-    story = Story({RULE: {"codes": (12,), "max_attempts": 2, "steps": (Step(Action.RELEASE),)}})
+    story = Story({RULE: {"codes": (12,), "max_attempts": 2, "steps": (Step(RELEASE),)}})
     story.submit("2.0").hold("2.0", code=13).submit()
     for _ in range(3):
         story.hold(code=12).wait("25h").release().wait("1m")

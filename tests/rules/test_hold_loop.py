@@ -1,11 +1,13 @@
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD
 from condorwatch.core.queue import Status
-from condorwatch.core.settings import Action, Mode, Step
+from condorwatch.core.settings import Mode
 from tests.story import Story
 
 RULE = "hold_loop"
-HOLDING = {RULE: {"steps": (Step(Action.HOLD),)}}
+HOLDING = {RULE: {"steps": (Step(HOLD),)}}
 
 
 def loop(story, times, code=13, reason="no input", rest="10m"):
@@ -44,10 +46,10 @@ def test_lookalikes(name):
 
 def test_a_run_that_outlasts_the_held_ones_is_not_held_late():
     story = Story(HOLDING).submit()
-    story.paused = True
+    story.schedd.paused = True
     assert loop(story, 5).execute().wait("2m").open(RULE)
     assert not story.wait("2m").open(RULE)
-    story.paused = False
+    story.schedd.paused = False
     assert story.did(RULE) == [("1.0", "hold", "paused")]
 
 

@@ -3,7 +3,8 @@ import pytest
 from condorwatch.core.events import Kind
 from condorwatch.core.matching import Match
 from condorwatch.core.queue import Hold, Status
-from condorwatch.core.settings import GIB, Mode
+from condorwatch.core.settings import Mode
+from condorwatch.core.units import GIB
 from tests.story import Story
 
 RULE = "memory_hold"

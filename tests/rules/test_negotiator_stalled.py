@@ -1,9 +1,11 @@
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import NOTIFY, REPORT
 from condorwatch.core.matching import Match
 from condorwatch.core.order import Result, Verdict
 from condorwatch.core.queue import Waiting
-from condorwatch.core.settings import Action, Mode, Step
+from condorwatch.core.settings import Mode
 from tests.story import START, Story
 
 RULE = "negotiator_stalled"
@@ -30,9 +32,9 @@ def nudges(story):
 @pytest.mark.parametrize("cycle", [lambda now: None, lambda now: START], ids=["silent", "answers"])
 def test_once_asking_has_failed_it_is_confirmed_and_no_other_job_is_nudged(cycle):
     story = submitted()
-    story.verdict = Verdict(Result.REFUSED)
+    story.schedd.verdict = Verdict(Result.REFUSED)
     wait(story, 30, cycle=cycle)
-    story.verdict = Verdict(Result.DONE)
+    story.schedd.verdict = Verdict(Result.DONE)
     (finding,) = wait(story, 8, cycle=cycle).open(RULE)
     assert (finding.job, finding.confidence, finding.evidence["asked"]) == (None, "confirmed", True)
 
@@ -64,7 +66,7 @@ def test_look_alikes_are_left_alone(facts):
     assert RULE not in [finding.rule for finding in wait(submitted(), 120, **facts).raised]
 
 
-@pytest.mark.parametrize("action", [Action.REPORT, Action.NOTIFY])
+@pytest.mark.parametrize("action", [REPORT, NOTIFY])
 def test_words_are_no_request_for_a_cycle(action):
     story = Story({"never_negotiated": {"steps": (Step(action),)}}, live=True, mode=Mode.ENFORCE).submit()
     (finding,) = wait(story, 45).open(RULE)

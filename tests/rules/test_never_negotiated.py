@@ -33,7 +33,7 @@ def test_it_reschedules_after_half_an_hour_and_nudges_five_minutes_later():
 
 def test_where_reschedule_is_refused_it_nudges_at_once():
     story = submitted()
-    story.verdict = Verdict(Result.REFUSED)
+    story.schedd.verdict = Verdict(Result.REFUSED)
     assert [action for _, action, _ in wait(story, 30).did(RULE)] == ["reschedule", "nudge"]
 
 

@@ -1,8 +1,10 @@
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD
 from condorwatch.core.events import Kind
 from condorwatch.core.preemption import NEGATIVE_RANK_TRAP, TARGET_RANK_TRAP
-from condorwatch.core.settings import Action, Mode, Step
+from condorwatch.core.settings import Mode
 from tests.story import Story
 
 RULE = "preemption_thrash"
@@ -48,12 +50,12 @@ def test_victims_are_spared_but_an_owners_never_rerun_stands():
         story = Story({"repeated_evictions": settings}, mode=Mode.ENFORCE)
         return {result for _, _, result in take_turns(story, 18).did("repeated_evictions")}
 
-    assert remedies(steps=(Step(Action.HOLD),)) == {"covered"}
-    assert remedies(count=1, steps=(Step(Action.HOLD),)) == {"would"}
+    assert remedies(steps=(Step(HOLD),)) == {"covered"}
+    assert remedies(count=1, steps=(Step(HOLD),)) == {"would"}
 
 
 def test_a_step_of_its_own_reaches_no_victim():
-    story = take_turns(Story({RULE: {"steps": (Step(Action.HOLD),)}}, mode=Mode.ENFORCE), 12)
+    story = take_turns(Story({RULE: {"steps": (Step(HOLD),)}}, mode=Mode.ENFORCE), 12)
     assert story.open(RULE)
     assert not story.did(RULE)
 

@@ -1,11 +1,12 @@
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import AVOID_MACHINE, HOLD
 from condorwatch.core.events import Kind, Transfer
-from condorwatch.core.settings import Action, Step
 from tests.story import Story
 
 RULE = "repeated_evictions"
-NEVER_RERUN = {RULE: {"count": 1, "steps": (Step(Action.HOLD),)}}
+NEVER_RERUN = {RULE: {"count": 1, "steps": (Step(HOLD),)}}
 
 
 def lose(story, times, **how):
@@ -19,7 +20,7 @@ def test_the_fifth_interruption_within_the_window_fires_and_the_window_closes_it
     assert not story.open(RULE)
     (finding,) = lose(story, 1).open(RULE)
     assert (finding.confidence, finding.evidence["interruptions"]) == ("confirmed", 5)
-    assert [(order.action, order.avoid) for order, _ in story.actions] == [(Action.AVOID_MACHINE, (("slot1@node1",),))]
+    assert [(order.action, order.avoid) for order, _ in story.actions] == [(AVOID_MACHINE, (("slot1@node1",),))]
     assert not story.wait("6h").open(RULE)
 
 

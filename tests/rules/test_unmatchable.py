@@ -2,14 +2,16 @@ from dataclasses import replace
 
 import pytest
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD
 from condorwatch.core.matching import Match
 from condorwatch.core.queue import Waiting
-from condorwatch.core.settings import Action, Mode, Step
+from condorwatch.core.settings import Mode
 from tests.story import Story
 
 RULE = "unmatchable"
 HOPELESS = Match(8, 0, why_not="No slot defines HasMatlab.", evidence={"side": "job", "clause": "TARGET.HasMatlab"})
-HOLDING = {RULE: {"steps": (Step(Action.HOLD),)}}
+HOLDING = {RULE: {"steps": (Step(HOLD),)}}
 
 
 def wait(story, minutes, match=HOPELESS, unlisted=0, **ad):

@@ -14,13 +14,13 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from condorwatch.config.tables import Notify
+from condorwatch.core.actions import NOTIFY
 from condorwatch.core.events import JobId
 from condorwatch.core.order import Order, Result
-from condorwatch.core.settings import Action
 from condorwatch.service.delivery import deliver
 from devpool.ports import free_port
 
-NOTICE = Order(rule="stuck_rerun", action=Action.NOTIFY, job=JobId(1, 0), summary="It hangs.")
+NOTICE = Order(rule="stuck_rerun", action=NOTIFY, job=JobId(1, 0), summary="It hangs.")
 
 
 class Recipients(list):

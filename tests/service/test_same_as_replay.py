@@ -12,8 +12,10 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from condorwatch.config.tables import Config, Source
+from condorwatch.core.action import Step
+from condorwatch.core.actions import AVOID_MACHINE, HOLD
 from condorwatch.core.replay import Replay
-from condorwatch.core.settings import Action, Budget, Safety, Step
+from condorwatch.core.settings import Budget, Safety
 from condorwatch.eventlog.archive import Archive
 from condorwatch.pool.client import PoolClient
 from condorwatch.service.cycle import Cycle
@@ -53,7 +55,7 @@ def config():
         "repeated_evictions": {
             "count": 2,
             "window": 300,
-            "steps": (Step(Action.AVOID_MACHINE), Step(Action.HOLD, after=20)),
+            "steps": (Step(AVOID_MACHINE), Step(HOLD, after=20)),
         },
         "stuck_rerun": {"no_progress_for": 60},
         "start_failures": {"count": 2},

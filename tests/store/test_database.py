@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from condorwatch.core.actions import HOLD
 from condorwatch.core.engine import Engine
 from condorwatch.core.events import JobId
 from condorwatch.core.order import Order, Result, Verdict
 from condorwatch.core.policy import Policy
-from condorwatch.core.settings import Action
 from condorwatch.store.database import FORMAT, Database
 from condorwatch.store.ledger import Ledger
 from condorwatch.store.pauses import Pauses
@@ -109,6 +109,6 @@ def test_retention_drops_old_entries_then_those_that_changed_nothing_and_never_a
     with closing(Database(tmp_path, create=True)) as database, database.transaction():
         ledger = Ledger(database)
         for second, result in enumerate(results):
-            ledger.add(second, Order(rule="r", action=Action.HOLD, job=JobId(1, 0), summary=""), Verdict(result))
+            ledger.add(second, Order(rule="r", action=HOLD, job=JobId(1, 0), summary=""), Verdict(result))
         ledger.drop_old(before=2, keep=4)
         assert [entry.time for entry in ledger.entries()] == [0, 2, 4, 5]

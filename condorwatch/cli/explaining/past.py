@@ -9,13 +9,15 @@ from datetime import tzinfo
 from pathlib import Path
 
 from condorwatch.cli.replay import play
-from condorwatch.core.causes import MACHINE_POLICY, PREEMPTED, UNKNOWN, same_age, stated_cause
+from condorwatch.core.causes import MACHINE_POLICY, UNKNOWN, same_age, stated_cause
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Finding
 from condorwatch.core.history import INTERRUPTIONS, Ending, JobHistory, Run
 from condorwatch.core.policy import Policy
 from condorwatch.core.queue import Status
 from condorwatch.core.replay import Replay
+from condorwatch.core.rule import PoolRule
+from condorwatch.core.rules import built_in
 from condorwatch.core.state import News
 from condorwatch.pool.dossier import Dossier
 from condorwatch.store.database import Database
@@ -126,6 +128,6 @@ def concerns(finding: Finding, runs: Sequence[Run], status: Status | None) -> bo
         return True
     if finding.machine:
         return any(finding.machine in (run.machine, run.slot) for run in runs)
-    if finding.rule == "preemption_thrash":
-        return any(run.cause == PREEMPTED and run.ended_at <= (finding.closed_at or run.ended_at) for run in runs)
+    if isinstance(rule := built_in().get(finding.rule), PoolRule) and rule.concerns:
+        return rule.concerns(finding, runs)
     return status is Status.IDLE

@@ -5,8 +5,9 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from condorwatch.config.schema import key_of
+from condorwatch.core.action import Step
 from condorwatch.core.policy import JobPolicy
-from condorwatch.core.settings import GIB, Step
+from condorwatch.core.units import GIB
 from condorwatch.core.words import duration
 
 DEFAULT = "default"
@@ -45,4 +46,4 @@ def _written(value: object, marks: tuple[object, ...]) -> object:
 
 
 def _step(step: Step) -> str:
-    return step.action.value + (f" after {duration(step.after)}" if step.after else "")
+    return step.action + (f" after {duration(step.after)}" if step.after else "")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from statistics import fmean
 
+from condorwatch.core.actions import AVOID_MACHINE
 from condorwatch.core.blame import parent_slot, places_to_avoid
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Sighting
@@ -13,7 +14,8 @@ from condorwatch.core.holds import quoted
 from condorwatch.core.placements import Family, has_failed
 from condorwatch.core.queue import Status
 from condorwatch.core.rule import PoolRule
-from condorwatch.core.settings import HARMLESS, MINUTE, Action, Interval, PerJobCount, RuleSettings
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import MINUTE, Interval, PerJobCount
 from condorwatch.core.view import PoolView
 from condorwatch.core.words import counted, iso_time
 
@@ -48,7 +50,9 @@ class _Hole:
 def check(pool: PoolView, settings: Settings) -> list[Sighting]:
     placements = pool.state.placements
     opened = {
-        machine: time for machine, cases in pool.state.pool_cases() if NAME in cases and (time := cases[NAME].opened_at)
+        machine.name: time
+        for machine, cases in pool.state.pool_cases()
+        if NAME in cases and (time := cases[NAME].opened_at)
     }
     judges = [_Judge(pool, settings, starts_only) for starts_only in (False, True)]
 
@@ -195,9 +199,9 @@ def _affected(pool: PoolView, victims: set[JobId], places: tuple[str, ...], sett
         is_back = run is not None and (run.machine in places or parent_slot(run.slot or "") in places)
         if is_back or histories[job].status is Status.IDLE:
             yield job
-    actions = {step.action for step in settings.steps} - set(HARMLESS)
+    actions = {step.action for step in settings.steps if step.action.touches_job}
     # The search reads every job. A replay asks too often to do that for the sake of an override.
-    if actions == {Action.AVOID_MACHINE} or (not actions and pool.pool):
+    if actions == {AVOID_MACHINE} or (not actions and pool.pool):
         clusters = {job.cluster for job in victims}
         siblings = (job for job, one in histories.items() if job.cluster in clusters and one.status is Status.IDLE)
         yield from islice(siblings, NEXT_IN_LINE)
@@ -222,7 +226,7 @@ RULE = PoolRule(
     settings=Settings,
     check=check,
     statuses=(Status.IDLE,),
-    offers=(Action.AVOID_MACHINE,),
+    offers=(AVOID_MACHINE,),
     subcode=19612,
     advice="Nothing need be wrong with the job; ask the pool's admin to look at the machine.",
 )

@@ -7,7 +7,8 @@ from condorwatch.core import holds
 from condorwatch.core.findings import Sighting
 from condorwatch.core.queue import DELIBERATE_HOLD_CODES, Status
 from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import DAY, Bounds, Interval, RuleSettings
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import DAY, Bounds, Interval
 from condorwatch.core.view import JobView
 from condorwatch.core.words import duration, iso_time
 
@@ -43,7 +44,7 @@ def needs(settings: Settings) -> Needs:
         clauses.append(f"member(HoldReasonCode, {{{', '.join(map(str, settings.codes))}}})")
     if not settings.deliberate_holds:
         clauses += [f"HoldReasonCode =!= {code}" for code in DELIBERATE_HOLD_CODES]
-    return Needs(" && ".join(clauses))
+    return Needs(" && ".join(clauses), never_run=False)
 
 
 RULE = JobRule(

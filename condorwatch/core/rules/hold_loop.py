@@ -8,7 +8,8 @@ from condorwatch.core.history import Ending
 from condorwatch.core.queue import Hold
 from condorwatch.core.relapse import has_outlasted
 from condorwatch.core.rule import JobRule
-from condorwatch.core.settings import DAY, Interval, PerJobCount, RuleSettings
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import DAY, Interval, PerJobCount
 from condorwatch.core.view import JobView
 from condorwatch.core.words import counted, duration, iso_time
 

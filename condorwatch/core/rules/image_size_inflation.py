@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import REPAIR
 from condorwatch.core.findings import Sighting
 from condorwatch.core.queue import Status
-from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import MINUTE, Action, Duration, Factor, RuleSettings, Step
+from condorwatch.core.rule import JobRule, Needs, Pace
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import MINUTE, Duration, Factor
 from condorwatch.core.view import JobView
 from condorwatch.core.words import counted, size
 
 
 @dataclass(frozen=True)
 class Settings(RuleSettings):
-    steps: tuple[Step, ...] = (Step(Action.REPAIR),)
+    steps: tuple[Step, ...] = (Step(REPAIR),)
     ratio: Factor = 4
     idle_for: Duration = 10 * MINUTE
 
@@ -37,7 +40,7 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
 def needs(settings: Settings) -> Needs:
     image, rss = "(ImageSize_RAW ?: ImageSize)", "(ResidentSetSize_RAW ?: ResidentSetSize)"
     idle = f"JobStatus == 1 && time() - EnteredCurrentStatus >= {settings.idle_for:.0f}"
-    return Needs(f"{idle} && {rss} > 0 && {image} >= {settings.ratio} * {rss}", match=True)
+    return Needs(f"{idle} && {rss} > 0 && {image} >= {settings.ratio} * {rss}", never_run=False, match=True)
 
 
 RULE = JobRule(
@@ -45,9 +48,10 @@ RULE = JobRule(
     settings=Settings,
     check=check,
     statuses=(Status.IDLE,),
-    offers=(Action.REPAIR,),
+    offers=(REPAIR,),
     needs=needs,
     needs_queue=True,
+    outlasts=("idle_for", Pace.SLOT_UPDATES),
     subcode=19603,
     advice="Set request_memory to what the job uses, and keep ImageSize out of its requirements.",
 )

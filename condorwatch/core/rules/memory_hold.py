@@ -4,11 +4,14 @@ import math
 from dataclasses import dataclass
 
 from condorwatch.core import holds
+from condorwatch.core.action import Step
+from condorwatch.core.actions import REPAIR
 from condorwatch.core.findings import Sighting
 from condorwatch.core.matching import Edit
 from condorwatch.core.queue import Hold, Status
 from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import GIB, Action, Factor, RuleSettings, Size, Step
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import GIB, Factor, Size
 from condorwatch.core.view import JobView
 from condorwatch.core.words import size
 
@@ -19,7 +22,7 @@ _UNPROVED = ", perhaps", "nothing shows that it reached its limit, so it is left
 
 @dataclass(frozen=True)
 class Settings(RuleSettings):
-    steps: tuple[Step, ...] = (Step(Action.REPAIR),)
+    steps: tuple[Step, ...] = (Step(REPAIR),)
     factor: Factor = 1.5
     max_memory: Size = 64 * GIB
     system_holds: bool = False
@@ -133,7 +136,9 @@ def _mb(megabytes: int) -> str:
 
 def needs(_: Settings) -> Needs:
     codes = " || ".join(f"HoldReasonCode == {code}" for code in holds.RESOURCE_CODES)
-    return Needs(f'JobStatus == 5 && ({codes}) && regexp("{holds.MEMORY_WORDS}", HoldReason, "i")', match=True)
+    return Needs(
+        f'JobStatus == 5 && ({codes}) && regexp("{holds.MEMORY_WORDS}", HoldReason, "i")', never_run=False, match=True
+    )
 
 
 RULE = JobRule(
@@ -142,7 +147,7 @@ RULE = JobRule(
     check=check,
     needs_trouble=True,
     statuses=(Status.HELD,),
-    offers=(Action.REPAIR,),
+    offers=(REPAIR,),
     needs=needs,
     subcode=19608,
     advice="Set request_memory above the job's peak use.",

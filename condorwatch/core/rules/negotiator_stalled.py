@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 
+from condorwatch.core.actions import NUDGE, RESCHEDULE
 from condorwatch.core.events import JobId
 from condorwatch.core.findings import Cover, Sighting
 from condorwatch.core.queue import Status
-from condorwatch.core.rule import Needs, PoolRule
+from condorwatch.core.rule import Needs, Pace, PoolRule
 from condorwatch.core.rules import never_negotiated
-from condorwatch.core.settings import MINUTE, Action, Interval, RuleSettings
+from condorwatch.core.settings import RuleSettings
 from condorwatch.core.state import Case, State
+from condorwatch.core.units import MINUTE, Interval
 from condorwatch.core.view import JobView, PoolView
 from condorwatch.core.words import counted, duration, iso_time
 
 CYCLE_FOLLOWS_WITHIN = MINUTE
 ASKER = never_negotiated.RULE.name
-NO_NUDGES = Cover(ASKER, action=Action.NUDGE)
+NO_NUDGES = Cover(ASKER, action=NUDGE)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def _requests(state: State) -> list[Case]:
         if case and case.stepped_at and history and state.status(history) is Status.IDLE:
             has_run = bool(history.runs) and history.runs[-1].ended_at > case.stepped_at
             was_refused = case.skip_wait
-            asked = any(step in (Action.RESCHEDULE, Action.NUDGE) for step in case.ladder[: case.step])
+            asked = any(step in (RESCHEDULE, NUDGE) for step in case.ladder[: case.step])
             requests += [case] if asked and not (case.rehearsed or was_refused or has_run) else []
     return requests
 
@@ -95,6 +97,7 @@ RULE = PoolRule(
     statuses=(Status.IDLE,),
     needs=lambda settings: Needs(idle_for=settings.idle_for),
     needs_queue=True,
+    outlasts=("idle_for", Pace.NEGOTIATIONS),
     subcode=19607,
     advice="Nothing is wrong with the jobs; the pool's admin must restart the negotiator.",
 )

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import NUDGE, RESCHEDULE
 from condorwatch.core.findings import Sighting
 from condorwatch.core.queue import Status
-from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import MINUTE, Action, Interval, RuleSettings, Step
+from condorwatch.core.rule import JobRule, Needs, Pace
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import MINUTE, Interval
 from condorwatch.core.view import JobView
 from condorwatch.core.words import duration, iso_time
 
@@ -15,7 +18,7 @@ SEVERAL_CYCLES = 5 * MINUTE
 
 @dataclass(frozen=True)
 class Settings(RuleSettings):
-    steps: tuple[Step, ...] = (Step(Action.RESCHEDULE), Step(Action.NUDGE, after=5 * MINUTE))
+    steps: tuple[Step, ...] = (Step(RESCHEDULE), Step(NUDGE, after=5 * MINUTE))
     idle_for: Interval = 30 * MINUTE
 
 
@@ -68,6 +71,7 @@ RULE = JobRule(
     statuses=(Status.IDLE,),
     needs=lambda settings: Needs(idle_for=settings.idle_for),
     needs_queue=True,
+    outlasts=("idle_for", Pace.NEGOTIATIONS),
     subcode=19604,
     advice="Nothing is wrong with the job; ask the pool's admin to look at the negotiator.",
 )

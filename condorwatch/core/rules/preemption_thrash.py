@@ -1,21 +1,25 @@
 """Jobs preempt one another so soon that little work gets done."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from condorwatch.core.blame import parent_slot
 from condorwatch.core.causes import PREEMPTED
-from condorwatch.core.findings import Confidence, Cover, Sighting
-from condorwatch.core.history import Ending
+from condorwatch.core.findings import Confidence, Cover, Finding, Sighting
+from condorwatch.core.history import Ending, Run
 from condorwatch.core.preemption import KNOBS, diagnose
-from condorwatch.core.rule import PoolRule
-from condorwatch.core.settings import HOUR, MINUTE, Count, Interval, RuleSettings
+from condorwatch.core.rule import Needs, PoolRule
+from condorwatch.core.rules import repeated_evictions
+from condorwatch.core.settings import RuleSettings
 from condorwatch.core.state import Attempt, State
+from condorwatch.core.subject import THE_POOL
+from condorwatch.core.units import HOUR, MINUTE, Count, Interval
 from condorwatch.core.view import PoolView
 from condorwatch.core.words import counted, duration, iso_time, listed
 
-COVERED = "repeated_evictions"
+COVERED = repeated_evictions.RULE.name
 SEVERAL_JOBS = 3
 ONE_WAVE = 5.0
 SAMPLE = 200  # who preempts whom, and where, is read from the latest so many
@@ -83,7 +87,7 @@ def check(pool: PoolView, settings: Settings) -> list[Sighting]:
 
 def _still_standing(pool: PoolView, settings: Settings, cover: Cover) -> Sighting | None:
     """A large thrash that was counted a moment ago. Counting it at every eviction would dominate a replay."""
-    case = pool.state.cases.get("", {}).get(RULE.name)
+    case = pool.state.cases.get(THE_POOL, {}).get(RULE.name)
     finding = case.finding if case else None
     if finding is None or not (isinstance(size := finding.evidence.get("preemptions"), int) and size > SAMPLE):
         return None
@@ -144,10 +148,16 @@ def _who_preempts_whom(state: State, lost: list[Attempt]) -> Counter[tuple[str, 
     return pairs
 
 
+def concerns(finding: Finding, runs: Sequence[Run]) -> bool:
+    return any(run.cause == PREEMPTED and run.ended_at <= (finding.closed_at or run.ended_at) for run in runs)
+
+
 RULE: PoolRule = PoolRule(
     name="preemption_thrash",
     settings=Settings,
     check=check,
+    needs=lambda _: Needs(preemption_policy=True),
+    concerns=concerns,
     may_cover=Cover(COVERED),
     subcode=19606,
     advice="Nothing is wrong with the jobs; the pool's admin must change its preemption policy.",

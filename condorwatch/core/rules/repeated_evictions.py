@@ -3,13 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import AVOID_MACHINE, HOLD
 from condorwatch.core.blame import places_to_avoid
 from condorwatch.core.causes import PREEMPTED
 from condorwatch.core.findings import Sighting
-from condorwatch.core.queue import ACTIVE
+from condorwatch.core.queue import ACTIVE, NO_RERUN
 from condorwatch.core.relapse import has_outlasted
 from condorwatch.core.rule import JobRule
-from condorwatch.core.settings import HOUR, Action, Count, Interval, PerJobCount, RuleSettings, Step
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import HOUR, Count, Interval, PerJobCount
 from condorwatch.core.view import JobView
 from condorwatch.core.words import counted, duration, iso_time
 
@@ -19,7 +22,7 @@ SLOW_BURN = 4
 
 @dataclass(frozen=True)
 class Settings(RuleSettings):
-    steps: tuple[Step, ...] = (Step(Action.AVOID_MACHINE),)
+    steps: tuple[Step, ...] = (Step(AVOID_MACHINE),)
     max_attempts: Count = 5
     count: PerJobCount = 5
     window: Interval = 6 * HOUR
@@ -71,7 +74,9 @@ RULE = JobRule(
     check=check,
     needs_trouble=True,
     statuses=ACTIVE,
-    offers=(Action.AVOID_MACHINE,),
+    offers=(AVOID_MACHINE,),
+    profiles={NO_RERUN: {"enabled": True, "count": 1, "spare_checkpointing": False, "steps": (Step(HOLD),)}},
+    answers_interruptions=True,
     subcode=19602,
     advice="Check that the job can safely run again.",
 )

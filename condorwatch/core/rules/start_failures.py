@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import AVOID_MACHINE
 from condorwatch.core.blame import places_to_avoid
 from condorwatch.core.findings import Sighting
 from condorwatch.core.history import Ending
@@ -10,7 +12,8 @@ from condorwatch.core.holds import quoted
 from condorwatch.core.queue import ACTIVE
 from condorwatch.core.relapse import has_outlasted
 from condorwatch.core.rule import JobRule
-from condorwatch.core.settings import HOUR, Action, Interval, PerJobCount, RuleSettings, Step
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import HOUR, Interval, PerJobCount
 from condorwatch.core.view import JobView
 from condorwatch.core.words import counted, duration, iso_time
 
@@ -19,7 +22,7 @@ TO_BLAME = 2 / 3  # of the latest failures, on one machine
 
 @dataclass(frozen=True)
 class Settings(RuleSettings):
-    steps: tuple[Step, ...] = (Step(Action.AVOID_MACHINE),)
+    steps: tuple[Step, ...] = (Step(AVOID_MACHINE),)
     count: PerJobCount = 10
     window: Interval = HOUR
 
@@ -62,7 +65,7 @@ RULE = JobRule(
     check=check,
     needs_trouble=True,
     statuses=ACTIVE,
-    offers=(Action.AVOID_MACHINE,),
+    offers=(AVOID_MACHINE,),
     subcode=19609,
     advice="Show the error to the pool's admin, unless it names one of the job's own files.",
 )

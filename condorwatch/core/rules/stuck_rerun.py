@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from condorwatch.core.action import Step
+from condorwatch.core.actions import HOLD
 from condorwatch.core.findings import Sighting
 from condorwatch.core.history import Progress
 from condorwatch.core.progress import BUSY
 from condorwatch.core.queue import Status, Visibility
-from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import HOUR, MINUTE, Action, Bounds, Factor, Interval, RuleSettings, Step
+from condorwatch.core.rule import JobRule, Needs, Pace
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import HOUR, MINUTE, Bounds, Factor, Interval
 from condorwatch.core.view import JobView
 from condorwatch.core.words import counted, duration, iso_time, listed
 
@@ -18,7 +21,7 @@ NEXT_SAMPLE_WITHIN = 30 * MINUTE
 
 @dataclass(frozen=True)
 class Settings(RuleSettings):
-    steps: tuple[Step, ...] = (Step(Action.HOLD),)
+    steps: tuple[Step, ...] = (Step(HOLD),)
     no_progress_for: Interval = 2 * HOUR
     sibling_factor: Factor = 3
     min_siblings: Annotated[int, Bounds(0)] = 3
@@ -100,7 +103,8 @@ RULE = JobRule(
     check=check,
     needs_trouble=True,
     statuses=(Status.RUNNING,),
-    needs=lambda _: Needs("JobStatus == 2 && NumShadowStarts > 1"),
+    needs=lambda _: Needs("JobStatus == 2 && NumShadowStarts > 1", never_run=False, progress=True),
+    outlasts=("no_progress_for", Pace.JOB_UPDATES),
     subcode=19601,
     advice="Look for a lock or a partial file that the first run left behind.",
 )

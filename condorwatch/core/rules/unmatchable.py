@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 from condorwatch.core.findings import Sighting
-from condorwatch.core.queue import Status
-from condorwatch.core.rule import JobRule, Needs
-from condorwatch.core.settings import DAY, HOUR, MINUTE, Duration, Interval, RuleSettings
+from condorwatch.core.queue import Status, WaitsFor
+from condorwatch.core.rule import JobRule, Needs, Pace
+from condorwatch.core.settings import RuleSettings
+from condorwatch.core.units import DAY, HOUR, MINUTE, Duration, Interval
 from condorwatch.core.view import JobView
 
 # A restarted collector lists only some of the slots until every startd has reported, which they do every 5 minutes.
@@ -21,7 +22,7 @@ class Settings(RuleSettings):
 
 def check(job: JobView, settings: Settings) -> Sighting | None:
     ad, waiting = job.ad, job.waiting
-    if not (ad and waiting and waiting.match) or waiting.match.fitting or ad.waits_for == "another scheduler":
+    if not (ad and waiting and waiting.match) or waiting.match.fitting or ad.waits_for == WaitsFor.ANOTHER_SCHEDULER:
         return None
     if not job.waited(ad.entered_status, settings.idle_for):
         return None
@@ -56,7 +57,9 @@ def is_cured(job: JobView) -> bool | None:
 
 def needs(settings: Settings) -> Needs:
     held = f"JobStatus == 5 && HoldReasonSubCode == {SUBCODE}"
-    return Needs(held, match=True, idle_for=settings.idle_for, remember_machines=settings.remember_machines)
+    return Needs(
+        held, never_run=False, match=True, idle_for=settings.idle_for, remember_machines=settings.remember_machines
+    )
 
 
 RULE = JobRule(
@@ -67,6 +70,7 @@ RULE = JobRule(
     is_cured=is_cured,
     needs=needs,
     needs_queue=True,
+    outlasts=("idle_for", Pace.SLOT_UPDATES),
     subcode=SUBCODE,
     advice="Change the job with condor_qedit, or submit it again; `condorwatch explain` suggests how.",
 )

@@ -11,6 +11,10 @@ _OLD_PIECE = re.compile(r"""(?P<string>"(?:\\"(?!\s*\Z)|[^"])*+")|'[^'"\\]*'|//|
 _UNSTORABLE = re.compile("[\0\n\r\ud800-\udfff]")
 
 
+class NotAnExpression(ValueError):
+    """Its syntax is wrong."""
+
+
 def old_text(ad: ClassAd, attribute: str) -> str | None:
     """The attribute's right-hand side as the schedd stores it. Raises ValueError if that is not UTF-8."""
     try:
@@ -83,5 +87,5 @@ def _to_new_syntax(text: str) -> str:
     return "".join(pieces)
 
 
-def _not_an_expression(text: str) -> ValueError:
-    return ValueError(f"not a ClassAd expression: {text[:200]!r}")
+def _not_an_expression(text: str) -> NotAnExpression:
+    return NotAnExpression(f"not a ClassAd expression: {text[:200]!r}")

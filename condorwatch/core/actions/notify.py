@@ -1,0 +1,11 @@
+"""Tells the job's owner, or the admin of a machine or the pool."""
+
+from condorwatch.core.action import Action
+
+
+class Notify(Action):
+    will = "write again"
+    touches_job = False
+
+
+NOTIFY = Notify("notify")

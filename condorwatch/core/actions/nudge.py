@@ -1,0 +1,23 @@
+"""Holds and releases an idle job, which starts a negotiation cycle on every version."""
+
+from condorwatch.core.action import Action, ReadBack
+from condorwatch.core.actions.hold import HOLD
+from condorwatch.core.order import Order
+from condorwatch.core.queue import Status
+
+
+class Nudge(Action):
+    will = "hold and release the job to start a negotiation"
+    allowed_by_default = True
+    applies_to = (Status.IDLE,)
+    holds = releases = True
+    command = "Hold"
+
+    def advice(self, order: Order, job: str) -> str:
+        return "Held for a moment to start a negotiation; if it stays held, run condor_release."
+
+    def took_effect(self, order: Order, job: ReadBack | None) -> bool:
+        return HOLD.took_effect(order, job)
+
+
+NUDGE = Nudge("nudge")

@@ -1,0 +1,19 @@
+"""Releases a held job."""
+
+from condorwatch.core.action import Action, ReadBack
+from condorwatch.core.order import Order
+from condorwatch.core.queue import Status
+
+
+class Release(Action):
+    will = "release the job"
+    allowed_by_default = True
+    applies_to = (Status.HELD,)
+    releases = ends_hold = True
+    command = "Release"
+
+    def took_effect(self, order: Order, job: ReadBack | None) -> bool:
+        return job is not None and (job.status != Status.HELD or job.new_holds > 0)
+
+
+RELEASE = Release("release")

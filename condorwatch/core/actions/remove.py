@@ -1,0 +1,21 @@
+"""Removes the job, which cannot be undone."""
+
+from condorwatch.core.action import Action, ReadBack
+from condorwatch.core.order import Order
+from condorwatch.core.queue import Status
+
+
+class Remove(Action):
+    will = "remove the job"
+    ends_hold = True
+    command = "Remove"
+    stops_job = True
+
+    def advice(self, order: Order, job: str) -> str:
+        return order.advice
+
+    def took_effect(self, order: Order, job: ReadBack | None) -> bool:
+        return job is None or job.status == Status.REMOVED
+
+
+REMOVE = Remove("remove")

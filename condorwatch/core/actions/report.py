@@ -1,0 +1,10 @@
+"""Nothing more than the finding, which is always reported."""
+
+from condorwatch.core.action import Action
+
+
+class Report(Action):
+    touches_job = False
+
+
+REPORT = Report("report")

@@ -1,0 +1,21 @@
+"""Evicts the job, so that it starts again."""
+
+from condorwatch.core.action import Action, ReadBack
+from condorwatch.core.history import Ending
+from condorwatch.core.order import Order
+from condorwatch.core.queue import ON_A_SLOT
+
+
+class Vacate(Action):
+    will = "evict the job so that it starts again"
+    allowed_by_default = True
+    applies_to = ON_A_SLOT
+    command = "Vacate"
+    is_instant = False  # the job has first to let go of its slot
+    run_ending = Ending.VACATED_BY_US
+
+    def took_effect(self, order: Order, job: ReadBack | None) -> bool:
+        return job is not None and (job.status not in ON_A_SLOT or job.has_restarted)
+
+
+VACATE = Vacate("vacate")
