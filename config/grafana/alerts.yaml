@@ -321,8 +321,8 @@ groups:
       severity: info
     annotations:
       summary: Some jobs have no log that condorwatch can read.
-      description: '{{ $labels.instance }} watches {{ $values.A.Value }} job(s) from the queue alone. Setting EVENT_LOG
-        in HTCondor covers every job.'
+      description: '{{ $labels.instance }} watches {{ $values.A.Value }} job(s) from the queue alone. An EVENT_LOG
+        that no other schedd shares covers every job.'
       runbook_url: runbook.md#condorwatchjoblogsunreadable
     data:
     - refId: A
@@ -587,9 +587,10 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: So many jobs have one fault that condorwatch stopped acting on it.
-      description: The storm breaker of {{ $labels.rule }} is open on {{ $labels.instance }}. Look for a cause in
-        the pool with `condorwatch status --rule {{ $labels.rule }}` there.
+      summary: A rule finds so many jobs that condorwatch stopped acting on it.
+      description: The breaker of {{ $labels.rule }} is open on {{ $labels.instance }}. Either many jobs share one
+        cause in the pool, or this is a site rule that matches most of the queue and stays stopped until you narrow
+        or confirm it. `condorwatch status --rule {{ $labels.rule }}` there says which.
       runbook_url: runbook.md#condorwatchbreakeropen
     data:
     - refId: A
