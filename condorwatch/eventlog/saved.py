@@ -1,5 +1,6 @@
 """Reads a log that is no longer written, in whatever form it was saved."""
 
+import codecs
 import gzip
 import io
 import os
@@ -15,6 +16,19 @@ from condorwatch.eventlog.framing import Fault, Framed, frame
 from condorwatch.eventlog.rotation import Header
 
 _GZIP = b"\x1f\x8b"
+
+
+def _read_on(error: UnicodeError) -> tuple[str, int]:
+    """No stock error handler suits both: UTF-8 must keep its stray bytes, and UTF-16 must lose its lone surrogates."""
+    assert isinstance(error, UnicodeDecodeError)
+    if error.encoding == "utf-8":  # the whole rest of the block, since a call for each byte makes a binary file slow
+        return error.object[error.start :].decode("ascii", "surrogateescape"), len(error.object)
+    if error.end - error.start != 2:  # the file ends inside a character
+        raise error
+    return "\N{REPLACEMENT CHARACTER}", error.end
+
+
+codecs.register_error("condorwatch.read_on", _read_on)
 
 
 @dataclass(frozen=True)
@@ -92,7 +106,7 @@ class SavedReader:
         """The content, decompressed and in UTF-8. Stray bytes pass through, to be read with their own event."""
         line_end = None
         try:
-            texts, _ = webencodings.iter_decode(self._blocks(), "utf-8", errors="surrogateescape")
+            texts, _ = webencodings.iter_decode(self._blocks(), "utf-8", errors="condorwatch.read_on")
             for text in cast(Iterator[str], texts):
                 # Settled once, since a lone CR later on may be a user's, in a reason.
                 line_end = line_end or ("\r" if "\r" in text and "\n" not in text else "\n")

@@ -51,6 +51,22 @@ def test_accents_survive_in_joined_logs(log, encodings):
     assert [event.reason for event in replay(log)[0]] == ["données"] * 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("surrogate", ["\ud83d", "\ude00"], ids=["high", "low"])
+def test_a_lone_surrogate_in_utf_16_costs_one_letter(log, encoding, surrogate):
+    text = "\N{BYTE ORDER MARK}" + (held(1, reason="диск ? 😀") + held(2)).decode().replace("?", surrogate)
+    log.write_bytes(text.encode(encoding, "surrogatepass"))
+    events, archive = replay(log)
+    assert [event.reason for event in events] == ["диск \N{REPLACEMENT CHARACTER} 😀", "out of disk"]
+    assert archive.skipped == []
+
+
+def test_a_stray_byte_spoils_no_later_letter(log):
+    stray, wide = held(1, reason="données").decode().encode("latin-1"), held(2, reason="磁" * 900)
+    log.write_bytes((stray + wide) * 600)  # several reads, which end inside letters
+    assert [event.reason for event in replay(log)[0]] == ["données", "磁" * 900] * 600
+
+
 def test_years_are_found_in_utf_16_without_a_mark(log):
     log.write_bytes(
         b"".join(held(1, f"{day} 12:00:00") for day in ("05/01", "11/01", "03/01")).decode().encode("utf-16-le")
