@@ -31,7 +31,7 @@ class Archive:
                     survey.add(path, path)
             self._resources = resources.pop_all()
         logs = survey.logs()
-        self.total_bytes: int | None = sum(file.size for log in logs for file in log.files)
+        self.total_bytes = sum(file.size for log in logs for file in log.files)
         self.read_bytes = 0
         self.skipped: list[Skipped] = []  # the first 100
         self.skipped_count = 0

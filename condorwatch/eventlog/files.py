@@ -4,7 +4,7 @@ import os
 import pwd
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -73,11 +73,9 @@ def _check(path: str, status: os.stat_result, owners: Collection[str | None]) ->
         return None
     names = sorted(filter(None, owners))
     for name in names:
-        try:
+        with suppress(KeyError, ValueError):
             if _uid(name) == status.st_uid:
                 return name
-        except (KeyError, ValueError):
-            continue
     raise Unusable(
         "refused",
         f"{path} belongs to uid {status.st_uid}, not to {' or '.join(names)}, whose job names it as its log. "

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import NamedTuple
 
 from condorwatch.core.events import Event
 from condorwatch.eventlog.cursor import Cursor
@@ -36,11 +35,6 @@ class Reading:
     behind: frozenset[str]  # paths with more to read right now
 
 
-class _Rest(NamedTuple):
-    since: float
-    seconds: float
-
-
 class LogFollower:
     """`deadline` is how many seconds a poll may take before the log being read counts as hung."""
 
@@ -53,7 +47,7 @@ class LogFollower:
         self._claims_changed = False
         self._worker_is_told = False
         self._health: dict[str, Health] = {}
-        self._resting: dict[str, _Rest] = {}
+        self._resting: dict[str, float] = {}  # since when; each rests for its `_last_rest`
         self._last_rest: dict[str, float] = {}  # of logs that have not been read since they hung
         self._closed = False
 
@@ -71,7 +65,7 @@ class LogFollower:
         cursors: dict[str, str | None] = {}
         problems: dict[str, str] = {}
         gaps = self._apply_claims(now, cursors, problems) if self._claims_changed else []
-        for path in [path for path, rest in self._resting.items() if abs(now - rest.since) >= rest.seconds]:
+        for path in [path for path, since in self._resting.items() if abs(now - since) >= self._last_rest[path]]:
             del self._resting[path]
             self._worker_is_told = False
         wanted = None if only is None else frozenset(only)
@@ -147,7 +141,7 @@ class LogFollower:
             return
         seconds = min(2 * self._last_rest.get(culprit, _FIRST_REST / 2), _LONGEST_REST)
         for path in self._sharing_the_fault(culprit):
-            self._resting[path] = _Rest(now, seconds)
+            self._resting[path] = now
             self._last_rest[path] = seconds
             problem = f"Reading {path} hung or crashed ({failure}). Check its file system; it will be tried again."
             self._set_health(path, Health("hung", problem), problems)

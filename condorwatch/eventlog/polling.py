@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import islice
 from operator import itemgetter
+from typing import Any
 
 from condorwatch.eventlog.cursor import Cursor
 from condorwatch.eventlog.decoding import Decoder
@@ -44,19 +45,18 @@ class Poller:
         self._zone = zone
         self._decoder = Decoder()
         self._inotify = Inotify()
-        self._logs: dict[str, _Log] = {}
+        self._logs: dict[str, _Log] = {}  # in the order in which the sweep will check them
         self._rotating: list[str] = []
         # Dicts serve as queues without duplicates.
         self._due: dict[str, int] = {}  # with the bytes known to be unread
         self._unwatched: dict[str, None] = {}
-        self._everything: dict[str, None] = {}
         self._waiting: set[str] = set()
         self._swept_at: float | None = None
         self._sweep_credit = 0.0
 
     def follow(self, claims: Claims, cursors: Mapping[str, Cursor]) -> None:
         for path in self._logs.keys() - claims.keys():
-            del self._logs[path], self._everything[path]
+            del self._logs[path]
             self._due.pop(path, None)
             self._unwatched.pop(path, None)
             self._waiting.discard(path)
@@ -65,7 +65,6 @@ class Poller:
             log = self._logs.get(path)
             if log is None:
                 self._logs[path] = _Log(Tail(path, cursors.get(path, Cursor()), self._decoder, self._zone), owners)
-                self._everything[path] = None
             elif log.owners == owners:
                 continue
             else:
@@ -110,7 +109,7 @@ class Poller:
         swept = int(self._sweep_credit)
         self._sweep_credit -= swept
         unwatched = _take_turns(self._unwatched, _UNWATCHED_PER_POLL + int(elapsed * _UNWATCHED_PER_SECOND))
-        everything = _take_turns(self._everything, swept)
+        everything = _take_turns(self._logs, swept)
         for log in map(self._logs.__getitem__, everything):
             if log.health and log.health.state in ("refused", "unreadable"):
                 log.signature = None  # an account or a right can appear with no change to the file
@@ -182,7 +181,7 @@ def _signature(status: os.stat_result) -> Signature:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _take_turns(queue: dict[str, None], count: int) -> list[str]:
+def _take_turns(queue: dict[str, Any], count: int) -> list[str]:
     paths = list(islice(queue, count))
     for path in paths:
         queue[path] = queue.pop(path)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import NamedTuple
@@ -109,11 +109,7 @@ class Tail:
     def _rotations(self, live: OpenLog | None) -> list[_Rotated]:
         found: dict[str, _Rotated] = {}
         for suffix in self._suffixes():
-            with ExitStack() as stack:
-                try:
-                    file = stack.enter_context(open_log(f"{self.path}.{suffix}", [None]))
-                except Unusable:
-                    continue
+            with suppress(Unusable), open_log(f"{self.path}.{suffix}", [None]) as file:
                 name, status = identity(file.head), file.status
                 if status.st_size and not (live and live.head.startswith(file.head)):
                     began = self.cursor.began_like(file.head)

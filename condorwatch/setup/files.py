@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from condorwatch.setup.plan import Plan
@@ -49,8 +48,7 @@ def write(path: Path, text: str, mode: int = 0o644, owner: tuple[int, int] | Non
             os.fsync(descriptor)
         os.replace(draft, path)
     finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
+        Path(draft).unlink(missing_ok=True)
 
 
 def plan_file(plan: Plan, path: Path, text: str, what: str, source: Path) -> None:
