@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from enum import Flag, auto
 
-from condorwatch.pool.matching import doubts
 from condorwatch.pool.matching.evaluation import Evaluator
 from condorwatch.pool.matching.expressions import AllOf, AnyOf, Choice, Not, Reference, shape
-from condorwatch.pool.matching.reach import Reach, Side
+from condorwatch.pool.matching.reach import DOUBTFUL_NAMES, Reach, Side
 from condorwatch.pool.matching.slotsets import SlotSet, union
 
 MAX_DEPTH = 60  # below this a clause is evaluated whole, which also ends a cycle of references
+_SIZES = frozenset({"cpus", "memory", "disk", "gpus"})
 
 
 class Forgive(Flag):
@@ -60,7 +60,7 @@ class Acceptance:
             case Choice():
                 branches = self.branches(found, side, among, depth)
                 return union(self.holds(branch, side, slots, wanted, depth) for branch, slots in branches)
-            case Reference() if found.name not in doubts.NAMES:
+            case Reference() if found.name not in DOUBTFUL_NAMES:
                 definitions = self.definitions(found, side, among)
                 return union(self.holds(text, owner, slots, wanted, depth) for text, owner, slots in definitions)
         return self._clause_holds(text, side, among, wanted)
@@ -87,8 +87,8 @@ class Acceptance:
     def _in_doubt(self, text: str, side: Side, among: SlotSet) -> bool:
         reach = self.evaluator.reach(text, side)
         return (
-            doubts.only_negotiator_knows(reach)
-            or doubts.changes_with_time(reach)
+            reach.only_negotiator_knows
+            or reach.changes_with_time
             or self._forgives_memory(reach, side)
             or bool(Forgive.REST in self._forgive and among & self.evaluator.table.resting)
         )
@@ -99,13 +99,13 @@ class Acceptance:
 
     def _clause_holds(self, text: str, side: Side, among: SlotSet, wanted: bool) -> SlotSet:
         reach = self.evaluator.reach(text, side)
-        if doubts.only_negotiator_knows(reach):
+        if reach.only_negotiator_knows:
             return among if Forgive.UNKNOWN in self._forgive else 0
         if self._forgives_memory(reach, side):
             return among
         truth = self.evaluator.truth(text, side, among)
         held = truth.true if wanted else truth.false
-        if Forgive.TIME in self._forgive and doubts.changes_with_time(reach) and not doubts.compares_sizes(reach):
+        if Forgive.TIME in self._forgive and reach.changes_with_time and not reach.slot & _SIZES:
             held = truth.true | truth.false  # where it is undefined, an attribute is missing, and time will not help
         if Forgive.REST in self._forgive and side is Side.SLOT and not reach.job:
             held |= self.evaluator.table.resting

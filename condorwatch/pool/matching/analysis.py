@@ -2,7 +2,7 @@
 
 from classad2 import ClassAd
 
-from condorwatch.pool.matching.examination import examine
+from condorwatch.pool.matching.diagnosis import examine
 from condorwatch.pool.matching.image import blocked_by_image, image_repair
 from condorwatch.pool.matching.results import Analysis
 from condorwatch.pool.matching.slots import Slots

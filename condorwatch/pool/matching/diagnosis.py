@@ -1,18 +1,20 @@
-"""Turns the refusals of one job into the facts that its owner can act on."""
+"""Turns the refusals of one job into facts that its owner can act on, for `explain` and for the daemon's findings."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import and_
 from typing import Literal
 
-from condorwatch.pool.matching import doubts
+from condorwatch.core.matching import Edit
 from condorwatch.pool.matching.acceptance import Forgive
 from condorwatch.pool.matching.expressions import Reference, mentions
 from condorwatch.pool.matching.fit import Fit
 from condorwatch.pool.matching.names import nearest, nearest_real, reads_job, undefined_in
-from condorwatch.pool.matching.reach import Side
-from condorwatch.pool.matching.refusals import Refusal
+from condorwatch.pool.matching.reach import DOUBTFUL_NAMES, Side
+from condorwatch.pool.matching.refusals import Refusal, lasting_refusals, passing_refusals
 from condorwatch.pool.matching.results import (
+    Analysis,
     Conflict,
     Measurement,
     MissingAttribute,
@@ -22,8 +24,11 @@ from condorwatch.pool.matching.results import (
     UndefinedAttribute,
 )
 from condorwatch.pool.matching.slotsets import SlotSet, first, union
+from condorwatch.pool.matching.suggestions import suggest
 from condorwatch.pool.matching.syntax import readable
+from condorwatch.pool.matching.verdict import shortened, verdict
 
+MAX_CLAUSES = 10  # for each side, lasting and passing: a pool of desktops can have one START for each machine
 _MAX_VALUE_LENGTH = 200
 _UNITS = {"memory": "MB", "disk": "KB"}
 _MEANINGS = {
@@ -34,7 +39,47 @@ _MEANINGS = {
 }
 
 
-def slot_classes(fit: Fit) -> SlotClasses:
+def examine(fit: Fit, blocked_by_image: bool, image_repair: tuple[Edit, ...]) -> tuple[Analysis, RefusingClause | None]:
+    """The analysis, and the clause that best explains why no slot takes the job."""
+    lasting, passing = lasting_refusals(fit, fit.table.everything), passing_refusals(fit)
+    classes = _slot_classes(fit)
+    matches = bool(classes.free or classes.busy)
+    analysis = Analysis(
+        verdict="",
+        slots=len(fit.table),
+        fitting=fit.fitting.bit_count(),
+        classes=classes,
+        free_slots=fit.free_names,
+        slots_come_and_go=fit.slots_come_and_go,
+        refusals=(*_described(fit, lasting, lasting=True), *_described(fit, passing, lasting=False)),
+        undefined=_undefined_attributes(fit, lasting),
+        missing=_missing_attributes(fit, lasting),
+        conflicts=_conflicts(fit, lasting),
+        oversized=_oversized_requests(fit, lasting),
+        measurements=_measurements(fit, lasting),
+        suggestions=() if matches else suggest(fit, lasting, image_repair),
+    )
+    decisive = None if matches else _decisive(fit, passing if fit.fitting else lasting)
+    return replace(analysis, verdict=verdict(analysis, decisive, blocked_by_image)), decisive
+
+
+def _described(fit: Fit, refusals: Sequence[Refusal], lasting: bool) -> list[RefusingClause]:
+    by_side = ([refusal for refusal in refusals if refusal.side is side][:MAX_CLAUSES] for side in Side)
+    return [_describe(fit, refusal, lasting) for shown in by_side for refusal in shown]
+
+
+def _decisive(fit: Fit, refusals: Sequence[Refusal]) -> RefusingClause | None:
+    """The clause that rules out the most of those slots that came closest to running the job."""
+    closest = fit.fitting or fit.accepted(Side.JOB, Forgive.PASSING, fit.table.everything)
+    if closest:
+        refusals = [replace(refusal, slots=refusal.slots & closest) for refusal in refusals if refusal.slots & closest]
+    else:
+        refusals = [refusal for refusal in refusals if refusal.side is Side.JOB]
+    best = max(refusals, key=lambda refusal: refusal.slots.bit_count(), default=None)
+    return _describe(fit, best, lasting=not fit.fitting) if best else None
+
+
+def _slot_classes(fit: Fit) -> SlotClasses:
     everything = fit.table.everything
     wanted = fit.accepted(Side.JOB, Forgive.UNKNOWN, everything) | fit.free
     willing = fit.accepted(Side.SLOT, Forgive.UNKNOWN, everything) | fit.free
@@ -49,11 +94,11 @@ def slot_classes(fit: Fit) -> SlotClasses:
     )
 
 
-def describe(fit: Fit, refusal: Refusal, lasting: bool) -> RefusingClause:
+def _describe(fit: Fit, refusal: Refusal, lasting: bool) -> RefusingClause:
     # The best example is a slot that the other side accepts, since there the clause is what stands in the way.
     example = first(fit.accepted(refusal.side.other, Forgive.PASSING, refusal.slots) or refusal.slots)
     nature: Literal["lasting", "passing", "unknown"] = "lasting" if lasting else "passing"
-    if doubts.only_negotiator_knows(fit.whole.reach(refusal.clause, refusal.scope)) and not lasting:
+    if fit.whole.reach(refusal.clause, refusal.scope).only_negotiator_knows and not lasting:
         nature = "unknown"
     values = {
         str(reference): readable(fit.whole.value_text(str(reference), refusal.scope, example))
@@ -66,22 +111,18 @@ def describe(fit: Fit, refusal: Refusal, lasting: bool) -> RefusingClause:
         nature=nature,
         slots=refusal.slots.bit_count(),
         example_slot=fit.table.names[example],
-        values={name: _shortened(value) for name, value in values.items()},
+        values={name: shortened(value, _MAX_VALUE_LENGTH) for name, value in values.items()},
     )
 
 
-def _shortened(value: str) -> str:
-    return value if len(value) <= _MAX_VALUE_LENGTH else value[:_MAX_VALUE_LENGTH] + "..."
-
-
-def undefined_attributes(fit: Fit, lasting: Sequence[Refusal]) -> tuple[UndefinedAttribute, ...]:
+def _undefined_attributes(fit: Fit, lasting: Sequence[Refusal]) -> tuple[UndefinedAttribute, ...]:
     found = {reference.name: reference for refusal in lasting for reference, _ in undefined_in(fit, refusal)}
     return tuple(UndefinedAttribute(reference.spelling, nearest_real(fit, reference)) for reference in found.values())
 
 
-def missing_attributes(fit: Fit, lasting: Sequence[Refusal]) -> tuple[MissingAttribute, ...]:
+def _missing_attributes(fit: Fit, lasting: Sequence[Refusal]) -> tuple[MissingAttribute, ...]:
     wanted = {reference.name: reference.spelling for reference in _read_by_start(fit)}
-    lacking = {name for name in wanted.keys() - doubts.NAMES if fit.job.text(name) is None}
+    lacking = {name for name in wanted.keys() - DOUBTFUL_NAMES if fit.job.text(name) is None}
     causes = [
         (refusal.slots, lacking & fit.whole.reach(refusal.clause, refusal.scope).job)
         if refusal.side is Side.SLOT
@@ -104,7 +145,7 @@ def _read_by_start(fit: Fit) -> Iterator[Reference]:
                 yield reference
 
 
-def conflicts(fit: Fit, lasting: Sequence[Refusal]) -> tuple[Conflict, ...]:
+def _conflicts(fit: Fit, lasting: Sequence[Refusal]) -> tuple[Conflict, ...]:
     everything = fit.table.everything
     met = {
         refusal.clause: everything & ~refusal.slots
@@ -126,7 +167,7 @@ def conflicts(fit: Fit, lasting: Sequence[Refusal]) -> tuple[Conflict, ...]:
     return tuple(found)
 
 
-def oversized_requests(fit: Fit, lasting: Sequence[Refusal]) -> tuple[OversizedRequest, ...]:
+def _oversized_requests(fit: Fit, lasting: Sequence[Refusal]) -> tuple[OversizedRequest, ...]:
     read = _job_names_behind(fit, lasting)
     found = []
     for resource, spelling in fit.table.resources.items():
@@ -137,7 +178,7 @@ def oversized_requests(fit: Fit, lasting: Sequence[Refusal]) -> tuple[OversizedR
     return tuple(found)
 
 
-def measurements(fit: Fit, lasting: Sequence[Refusal]) -> tuple[Measurement, ...]:
+def _measurements(fit: Fit, lasting: Sequence[Refusal]) -> tuple[Measurement, ...]:
     read = _job_names_behind(fit, lasting)
     found = []
     for attribute, meaning in _MEANINGS.items():

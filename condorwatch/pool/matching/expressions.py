@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 _LITERAL = re.compile(r'-?[\d.]+(?:E[-+]\d+)?|"(?:\\.|[^"\\])*+"|true|false|undefined|error')
 _KEYWORDS = {"true", "false", "undefined", "error", "is", "isnt"}
 _COMPARISONS = {"<", "<=", ">", ">=", "==", "!=", "is", "isnt", "=?=", "=!="}
+_BOUNDARIES = {"", "(", ")", "&&", "||", ",", "?", ":"}
 _WHOLE_ADS = {"my", "target", "other", "self", "parent", "root", "toplevel"}
 
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -180,3 +181,30 @@ def substitute(text: str, replacement: Callable[[Reference], str | None]) -> str
         if (new := replacement(reference)) is not None:
             text = text[:start] + new + text[end:]
     return text
+
+
+def with_clause_replaced(text: str, clause: str, new: str) -> str:
+    """Only where it stands as a whole clause: `Cpus > 1` is not found in `Cpus > 1 + n`, or in a string."""
+    every, sought = tokens(text), [token.text for token in tokens(clause)]
+    words = ["", *(token.text for token in every), ""]
+    for index in reversed(range(len(every) - len(sought) + 1)):
+        before, *middle, after = words[index : index + len(sought) + 2]
+        if middle == sought and {before, after} <= _BOUNDARIES:
+            text = text[: every[index].start] + new + text[every[index + len(sought) - 1].end :]
+    return text
+
+
+def without_clause(text: str, clause: str) -> str:
+    kept = [part for part in _conjuncts(with_clause_replaced(text, clause, "true")) if part != "true"]
+    return " && ".join(f"({part})" for part in kept) or "true"
+
+
+def _conjuncts(text: str) -> list[str]:
+    done, pending = [], [text]
+    while pending:
+        part = pending.pop()
+        if isinstance(found := shape(part), AllOf):
+            pending += reversed(found.parts)
+        else:
+            done.append(part)
+    return done

@@ -16,13 +16,14 @@ from condorwatch.pool.matching.expressions import (
     shape,
     substitute,
     tokens,
+    with_clause_replaced,
+    without_clause,
 )
 from condorwatch.pool.matching.fit import Fit
 from condorwatch.pool.matching.image import IMAGE_SIZE
 from condorwatch.pool.matching.names import nearest, nearest_real, reads_job, undefined_in
 from condorwatch.pool.matching.reach import Side
 from condorwatch.pool.matching.refusals import Refusal, refusals_within
-from condorwatch.pool.matching.rewriting import with_clause_replaced, without_clause
 from condorwatch.pool.matching.slotsets import first
 from condorwatch.pool.matching.syntax import readable
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from condorwatch.pool.matching import doubts
 from condorwatch.pool.matching.expressions import Reference, mentions
 from condorwatch.pool.matching.fit import Fit
-from condorwatch.pool.matching.reach import Side
+from condorwatch.pool.matching.reach import DOUBTFUL_NAMES, Side
 from condorwatch.pool.matching.refusals import Refusal
 from condorwatch.pool.matching.slotsets import first
 
@@ -37,7 +36,7 @@ def undefined_in(fit: Fit, refusal: Refusal) -> Iterator[tuple[Reference, str]]:
     while pending:
         text, holder = pending.pop()
         for reference in mentions(text).references:
-            if reference in seen or reference.name in doubts.NAMES:
+            if reference in seen or reference.name in DOUBTFUL_NAMES:
                 continue
             seen.add(reference)
             own = fit.job.text(reference.name) if reference.scope != "target" else None

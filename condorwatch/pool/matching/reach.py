@@ -11,6 +11,29 @@ from condorwatch.pool.matching.job import Job
 View = Callable[[str], Column]  # the slots' attributes by name
 
 
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.lower().split())
+
+
+_CHANGING = _names(
+    """
+    KeyboardIdle ConsoleIdle LoadAvg CondorLoadAvg TotalLoadAvg TotalCondorLoadAvg CpuBusy CpuBusyTime CpuIsBusy
+    ClockMin ClockDay CurrentTime MyCurrentTime State Activity EnteredCurrentState EnteredCurrentActivity Draining
+    CurrentRank RemoteOwner RemoteUser NumDynamicSlots ChildCpus ChildMemory ChildDisk ChildGPUs ChildState
+    ChildRemoteOwner ChildRemoteUser ChildAccountingGroup RecentJobStarts
+    """
+)
+_ADDED_BY_NEGOTIATOR = _names(
+    """
+    SubmitterUserPrio SubmittorPrio SubmitterUserResourcesInUse SubmitterGroup SubmitterGroupResourcesInUse
+    SubmitterGroupQuota SubmitterNegotiatingGroup SubmitterAutoregroup RemoteUserPrio RemoteUserResourcesInUse
+    RemoteGroupResourcesInUse RemoteGroupQuota MachineMatchCount
+    """
+)
+DOUBTFUL_NAMES = _CHANGING | _ADDED_BY_NEGOTIATOR  # their value now says little about whether a job will ever run
+_UNREPEATABLE_FUNCTIONS = _names("userMap userHome random")
+
+
 class Side(StrEnum):
     JOB = "job"
     SLOT = "slot"
@@ -28,6 +51,17 @@ class Reach:
     slot: frozenset[str]
     functions: frozenset[str]
     opaque: bool
+
+    @property
+    def changes_with_time(self) -> bool:
+        """It reads the keyboard, the load, the clock or what the machine is doing."""
+        # STARTD_SLOT_ATTRS publishes the neighbours' attributes as slot2_State and the like.
+        names = {name.partition("_")[2] if name.startswith("slot") else name for name in self.slot}
+        return bool(names & _CHANGING) or "currenttime" in self.job or "time" in self.functions
+
+    @property
+    def only_negotiator_knows(self) -> bool:
+        return bool((self.job | self.slot) & _ADDED_BY_NEGOTIATOR or self.functions & _UNREPEATABLE_FUNCTIONS)
 
 
 def reach_of(text: str, side: Side, job: Job, view: View) -> Reach:

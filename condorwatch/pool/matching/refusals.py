@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from condorwatch.pool.matching import doubts
 from condorwatch.pool.matching.acceptance import MAX_DEPTH, Acceptance, Forgive
 from condorwatch.pool.matching.expressions import AllOf, Choice, Reference, is_literal, shape, unwrapped
 from condorwatch.pool.matching.fit import REQUIREMENTS, Fit
-from condorwatch.pool.matching.reach import Side
+from condorwatch.pool.matching.reach import DOUBTFUL_NAMES, Side
 from condorwatch.pool.matching.slotsets import SlotSet, union
 
 
@@ -74,7 +73,7 @@ def _parts(acceptance: Acceptance, at: Refusal, depth: int) -> Iterator[Refusal]
                 elif not is_literal(if_true) or if_true != if_false:  # a bare `false` says nothing; its condition does
                     yield replace(at, clause=escape, slots=slots & ~acceptance.holds(escape, at.scope, slots))
             yield replace(at, clause=condition, slots=undecided)
-        case Reference() if found.name not in doubts.NAMES | {name.lower() for name in at.path}:
+        case Reference() if found.name not in DOUBTFUL_NAMES | {name.lower() for name in at.path}:
             for text, owner, slots in acceptance.definitions(found, at.scope, at.slots):
                 if not is_literal(text):
                     yield replace(at, clause=unwrapped(text), scope=owner, path=(*at.path, found.spelling), slots=slots)

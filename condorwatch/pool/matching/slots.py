@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 from classad2 import ClassAd
 
 from condorwatch.core.matching import Edit, Match
+from condorwatch.pool.matching.diagnosis import examine
 from condorwatch.pool.matching.evaluation import Memory
-from condorwatch.pool.matching.examination import examine
 from condorwatch.pool.matching.fit import REQUIREMENTS, Fit
 from condorwatch.pool.matching.image import blocked_by_image, image_repair
 from condorwatch.pool.matching.job import Job

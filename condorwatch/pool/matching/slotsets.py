@@ -1,6 +1,8 @@
 """A set of slots is an integer whose nth bit stands for the nth slot: small, and quick to intersect."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import or_
 
 SlotSet = int
 
@@ -26,7 +28,4 @@ def first(slots: SlotSet) -> int:
 
 
 def union(sets: Iterable[SlotSet]) -> SlotSet:
-    result = 0
-    for slots in sets:
-        result |= slots
-    return result
+    return reduce(or_, sets, 0)

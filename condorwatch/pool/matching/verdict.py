@@ -44,21 +44,21 @@ def _reason(analysis: Analysis, decisive: RefusingClause | None, blocked_by_imag
                 return f"it requires {_clause(decisive)}, and no slot defines {undefined.name}"
         return f"it requires {_clause(decisive)}, which no slot meets{_values(decisive)}"
     for conflict in analysis.conflicts:
-        return f"no slot meets its requirements {' and '.join(map(_shortened, conflict.clauses))} together"
+        return f"no slot meets its requirements {' and '.join(map(shortened, conflict.clauses))} together"
     return f"it refuses every slot, {decisive.slots} of them by {_clause(decisive)}"
 
 
 def _values(clause: RefusingClause) -> str:
-    values = ", ".join(f"{name} is {_shortened(value)}" for name, value in list(clause.values.items())[:3])
+    values = ", ".join(f"{name} is {shortened(value)}" for name, value in list(clause.values.items())[:3])
     return f" (on {clause.example_slot}, {values})" if values else ""
 
 
 def _clause(clause: RefusingClause) -> str:
-    return _shortened(clause.clause)
+    return shortened(clause.clause)
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _MAX_CLAUSE_LENGTH else text[:_MAX_CLAUSE_LENGTH] + "..."
+def shortened(text: str, length: int = _MAX_CLAUSE_LENGTH) -> str:
+    return text if len(text) <= length else text[:length] + "..."
 
 
 def _count(slots: int) -> str:
