@@ -1,7 +1,7 @@
 """Changes to the job that might lift one refusal. They are guesses until `suggestions` has tried them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from classad2 import quote
@@ -47,7 +47,7 @@ class Fix:
     text: str
     summary: str
     cost: float
-    topic: str  # of several fixes on one topic only the cheapest is worth showing
+    topic: Hashable  # of several fixes on one topic only the cheapest is worth showing
     caution: str | None = None
 
 
@@ -79,7 +79,7 @@ def _corrections(fit: Fit, refusal: Refusal) -> Iterator[Fix]:
         if name := nearest_real(fit, wrong):
             text = substitute(fit.job.text(holder.lower()) or "", {wrong: str(Reference(wrong.scope, name))}.get)
             summary = f"correct {wrong.spelling} to {name} in {fit.job.spelling(holder)}"
-            yield Fix(holder, text, summary, _CORRECT, summary)
+            yield Fix(holder, text, summary, _CORRECT, (_CORRECT, holder.lower(), wrong.spelling, name))
 
 
 def _smaller_requests(fit: Fit, refusal: Refusal) -> Iterator[Fix]:
@@ -91,7 +91,7 @@ def _smaller_requests(fit: Fit, refusal: Refusal) -> Iterator[Fix]:
                 yield _setting(fit, f"Request{spelling}", largest)
             elif largest and f"require{resource}" in reach.job:
                 summary = f"accept any of the {spelling} by setting Require{spelling} to true"
-                yield Fix(f"Require{spelling}", "true", summary, _DROP, summary, "Only if any model will do.")
+                yield Fix(f"Require{spelling}", "true", summary, _DROP, (_DROP, resource), "Only if any model will do.")
 
 
 def _to_meet(fit: Fit, refusal: Refusal, ours: str, operator: str, theirs: str) -> Iterator[Fix]:
@@ -151,17 +151,18 @@ def _drop(fit: Fit, refusal: Refusal) -> Iterator[Fix]:
         holder = fit.job.spelling(refusal.path[-1])
         text = without_clause(fit.job.text(holder.lower()) or "", refusal.clause)
         summary = f"drop {readable(refusal.clause)} from {holder}"
-        yield Fix(holder, text, summary, _DROP, summary, "Only if the job can do without that condition.")
+        caution = "Only if the job can do without that condition."
+        yield Fix(holder, text, summary, _DROP, (_DROP, holder, refusal.clause), caution)
 
 
 def _setting(fit: Fit, attribute: str, value: str | float) -> Fix:
     attribute, text = fit.job.spelling(attribute), _literal(value)
     summary = f"set {attribute} to {readable(text)}"
     if fit.job.text(attribute.lower()) is None:
-        return Fix(attribute, text, summary, _ADD, summary, "Only if that is true of the job.")
+        return Fix(attribute, text, summary, _ADD, (attribute, text), "Only if that is true of the job.")
     present = fit.job_number(str(Reference("my", attribute)))
     if present is None or isinstance(value, str):
-        return Fix(attribute, text, summary, _CHANGE, summary, "Only if that is true of the job.")
+        return Fix(attribute, text, summary, _CHANGE, (attribute, text), "Only if that is true of the job.")
     summary = f"{'lower' if value < present else 'raise'} {attribute} from {present} to {readable(text)}"
     caution = "Only if the job can do with less." if value < present else None
     return Fix(attribute, text, summary, _CHANGE + _distance(present, value), attribute, caution)

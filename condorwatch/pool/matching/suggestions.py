@@ -1,7 +1,7 @@
 """Searches for the smallest sets of fixes that make the job match, and proves each on a copy."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
 from condorwatch.core.matching import Edit
@@ -55,7 +55,7 @@ def _proved(fit: Fit, edits: tuple[Edit, ...], summary: str, caution: str | None
 
 def _best(plans: Iterator[Plan]) -> list[Plan]:
     """The smallest first, without those that only add to a smaller one."""
-    kept: dict[frozenset[str], Plan] = {}
+    kept: dict[frozenset[Hashable], Plan] = {}
     for plan in sorted(plans, key=lambda plan: (len(plan), sum(fix.cost for fix in plan))):
         topics = frozenset(fix.topic for fix in plan)
         if not any(smaller <= topics for smaller in kept):
