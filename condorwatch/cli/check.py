@@ -65,7 +65,7 @@ def _compared_with_queue(policy: Policy) -> tuple[list[str], dict[str, int], int
     warnings = [selector.warning for selector, has_matched in selectors.items() if not has_matched]
     matches = {rule: counts[condition_name(rule)] for rule in policy.rules if condition_name(rule) in counts}
     warnings += [
-        f"custom.{rule} matches most of the queue, so it will be stopped; narrow its `when`, "
+        f"custom.{rule} matches most of the queue, which stops a rule that acts on them all; narrow its `when`, "
         f"or confirm it with custom.{rule}.may_match_most = true"
         for rule, jobs in matches.items()
         if rule in unconfirmed_rules(policy) and policy.safety.broad_rules.is_passed(jobs, queue)

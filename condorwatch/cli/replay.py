@@ -155,7 +155,7 @@ def play(logs: Sequence[str], zone: tzinfo | None, replays: Sequence[Replay], st
     """Feeds the logs to each replay, with a progress bar and warnings on standard error."""
     errors = console(stderr=True)
     with Archive(logs, zone) as archive:
-        is_long = archive.total_bytes is None or archive.total_bytes > LONG_FILE
+        is_long = archive.total_bytes > LONG_FILE
         columns = (TextColumn("Replaying"), BarColumn(), DownloadColumn(), TimeRemainingColumn())
         with Progress(
             *columns, console=errors, transient=True, disable=not (is_long and errors.is_terminal)

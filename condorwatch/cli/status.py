@@ -58,7 +58,7 @@ def _describe(daemon: dict[str, Any] | None, pause: Pause | None) -> None:
         for trouble in daemon["troubles"]:
             say(f"Trouble: {trouble}", "red")
         for rule in daemon["breakers_open"]:
-            say(f"The breaker of {rule} is open: too many jobs are affected for acting on each to help.", "yellow")
+            say(f"The breaker of {rule} is open: the rule finds so many jobs that it touches none of them.", "yellow")
         for warning in daemon["warnings"]:
             say(f"Warning: {warning}", "yellow")
     if pause:

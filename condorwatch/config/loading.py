@@ -74,7 +74,7 @@ class _Loader:
             retention=build(Retention, self._merged.get("retention", {})),
             notify=notify,
             files=tuple(map(str, files)),
-            warnings=tuple(step_warnings(policy)),
+            warnings=(*step_warnings(policy), *notify.warnings),
         )
 
     def _add(self, file: str, document: dict[str, Any]) -> None:

@@ -54,6 +54,11 @@ class Notify:
     def is_configured(self) -> bool:
         return bool(self.smtp or self.webhook)
 
+    @property
+    def warnings(self) -> list[str]:
+        is_half = bool(self.smtp_user) != bool(self.smtp_password_file)
+        return ["mail is sent with no login, which needs both notify.smtp_user and smtp_password_file"] * is_half
+
 
 @dataclass(frozen=True)
 class Config:

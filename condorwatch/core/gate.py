@@ -8,7 +8,7 @@ from condorwatch.core.actions import RELEASE, REMOVE
 from condorwatch.core.findings import Sighting
 from condorwatch.core.order import Withheld
 from condorwatch.core.policy import JobPolicy
-from condorwatch.core.queue import NO_RERUN, UNMANAGED_UNIVERSES, Hold, JobAd, Status
+from condorwatch.core.queue import UNMANAGED_UNIVERSES, Hold, JobAd, Status
 from condorwatch.core.rule import Rule
 from condorwatch.core.settings import Safety
 
@@ -82,7 +82,7 @@ def _forbidden(request: Request, safety: Safety) -> Withheld | None:
         # The schedd does not hold a queue super user to this limit.
         if ad.most_releases is not None and ad.holds + action.holds > ad.most_releases:
             return Withheld.RELEASE_LIMIT
-        if request.policy.asked_for and ad.profile == NO_RERUN and ad.has_executed and request.status is Status.HELD:
+        if request.policy.no_rerun and ad.has_executed and action.ends_hold and not request.ends_own_hold:
             return Withheld.NO_RERUN
     return None
 

@@ -60,7 +60,7 @@ WHY_WITHHELD = {
     Withheld.OVERRULED: "a person released the job or undid an action, and this is no news to them",
     Withheld.OLD_HOLD: "the hold is from before the rule was enforced, or older than its max_age; "
     "old_holds = true asks for such holds too",
-    Withheld.NO_RERUN: "the job has started once, and its owner asked that it never run twice",
+    Withheld.NO_RERUN: "the job has started once, and may not run twice",
     Withheld.RELEASE_LIMIT: "the job has been released as often as SYSTEM_MAX_RELEASES allows",
 }
 

@@ -60,6 +60,7 @@ class JobPolicy:
     exempt: bool
     ignored: bool  # the owner opted out of the built-in rules' actions
     asked_for: frozenset[str]  # the rules on which the owner's profile is in force, unchanged by any override
+    no_rerun: bool  # by the owner's profile or the site's settings
     settings: Mapping[str, RuleSettings]
     origins: Mapping[str, str]  # "mode", "exempt" or "RULE.KEY" -> where it was set; defaults are left out
 
@@ -130,9 +131,11 @@ class Policy:
             for rule, values in (profile.rules if profile else {}).items()
             if replace(settings[rule], **values) == settings[rule]
         )
+        rules = (rule for rule in self.rules.values() if settings[rule.name].enabled)
+        no_rerun = any(rule.forbids_rerun and rule.forbids_rerun(settings[rule.name]) for rule in rules)
         if self.dry_run:
             mode, modes = Mode.OBSERVE, dict.fromkeys(modes, Mode.OBSERVE)
-        return JobPolicy(mode, modes, exempt, ignored, asked_for, settings, origins)
+        return JobPolicy(mode, modes, exempt, ignored, asked_for, no_rerun, settings, origins)
 
     def variants(self, rule: str) -> list[RuleSettings]:
         """The rule's settings as the site and as each override has them; none if it is enabled for no job."""

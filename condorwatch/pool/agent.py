@@ -25,14 +25,14 @@ class Agent:
         self._slots = SlotCache(state_dir)
 
     def locate(self, ask_schedd: bool) -> Location:
-        # Of several schedds, only the one that is watched knows which log is its own.
+        # Of several schedds, only the one that is watched knows which files are its own.
         ask_schedd |= len(schedds.local_schedds()) > 1
-        event_log = self._settings.get("EVENT_LOG") if ask_schedd else htcondor2.param.get("EVENT_LOG")
+        setting = self._settings.get if ask_schedd else htcondor2.param.get
         return Location(
             daemons.is_configured(),
-            event_log or None,
+            setting("EVENT_LOG") or None,
             schedds.shared_event_logs(),
-            schedds.watched_schedd(),
+            schedds.schedd_identity(setting("SCHEDD_ADDRESS_FILE")),
             schedds.super_users(),
         )
 

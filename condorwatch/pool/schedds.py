@@ -25,9 +25,9 @@ def _event_log_of(schedd: str) -> str | None:
     return own[1] if own else str(param.get("EVENT_LOG") or "")
 
 
-def watched_schedd() -> str:
-    """The same for every process that talks to this schedd, whether or not it is up."""
-    return str(param.get("SCHEDD_HOST") or os.path.realpath(str(param.get("SCHEDD_ADDRESS_FILE") or "")))
+def schedd_identity(address_file: str | None) -> str:
+    """The same for every process that talks to that schedd, whether or not it is up."""
+    return str(param.get("SCHEDD_HOST") or os.path.realpath(address_file or ""))
 
 
 def super_users() -> tuple[str, ...]:

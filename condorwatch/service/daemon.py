@@ -111,7 +111,7 @@ class _Daemon:
                 if rival is None
                 else f"{described(rival)} already enforces on this schedd, so this one may not act"
             )
-            self._claim_due = time.monotonic() + CLAIM_AGAIN_AFTER if rival else 0
+            self._claim_due = time.monotonic() + CLAIM_AGAIN_AFTER
 
     def serve(self, signals: SimpleQueue[int]) -> None:
         self._schedule()

@@ -11,7 +11,7 @@ import pwd
 import socket
 import struct
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,8 @@ class Beacon:
 
     def __init__(self, name: str, status: Callable[[], Status]) -> None:
         self._socket = socket.create_server(f"\0{name}", family=socket.AF_UNIX)
-        threading.Thread(target=self._serve, args=(status,), name="beacon", daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, args=(status,), name="beacon", daemon=True)
+        self._thread.start()
 
     def _serve(self, status: Callable[[], Status]) -> None:
         while self._socket.fileno() >= 0:
@@ -39,6 +40,7 @@ class Beacon:
     def close(self) -> None:
         self._socket.shutdown(socket.SHUT_RDWR)  # wakes the thread
         self._socket.close()
+        self._thread.join()  # the name is free only once nothing waits on the socket
 
 
 def _ask(name: str, accounts: Collection[int]) -> Status | None:
@@ -72,12 +74,15 @@ def _name_of_schedd(location: Location, account: int) -> str:
 
 def enforcer_of(location: Location, own_account_too: bool = True) -> Status | None:
     """The daemon that enforces on this schedd, with the right to act on this account's jobs."""
-    accounts = {os.getuid()}
-    for name in location.super_users:
-        with suppress(KeyError):
-            accounts.add(pwd.getpwnam(name).pw_uid)
+    accounts = {os.getuid(), *_super_users(location)}
     asked = sorted(accounts if own_account_too else accounts - {os.getuid()})
     return next(filter(None, (_ask(_name_of_schedd(location, uid), [uid]) for uid in asked)), None)
+
+
+def _super_users(location: Location) -> Iterator[int]:
+    for name in location.super_users:
+        with suppress(KeyError):
+            yield pwd.getpwnam(name).pw_uid
 
 
 def described(daemon: Status) -> str:
@@ -91,21 +96,23 @@ class Claim:
     def __init__(self, status: Callable[[], Status]) -> None:
         self._status = status
         self._beacon: Beacon | None = None
-        self._is_held = False
+        self._held_on: Location | None = None
 
     def take(self, location: Location) -> Status | None:
         """Returns the daemon that has it, if another has."""
-        if self._is_held:
+        # A super user's daemon pays no heed to an ordinary user's, which must therefore keep looking.
+        if location == self._held_on and os.getuid() in _super_users(location):
             return None
+        self.give_up()
         # Announcing first means that of two which start together, at least one sees the other.
         with suppress(OSError):
             self._beacon = Beacon(_name_of_schedd(location, os.getuid()), self._status)
         if rival := enforcer_of(location, own_account_too=self._beacon is None):
             self.give_up()
-        self._is_held = rival is None
+        self._held_on = None if rival else location
         return rival
 
     def give_up(self) -> None:
         if self._beacon:
             self._beacon.close()
-        self._beacon, self._is_held = None, False
+        self._beacon = self._held_on = None

@@ -17,7 +17,9 @@ from condorwatch.worker import Problem
 COMMAND_DEADLINE = 300
 NOBODY = 65534
 # The rest of root's environment is not the service's, and could hide a fault.
-INHERITED = ("CONDOR_CONFIG", "PYTHONPATH", "PATH", "LANG", "TZ")
+INHERITED: tuple[str, ...] = ("CONDOR_CONFIG", "PYTHONPATH", "PATH", "LANG", "TZ")
+# These say which of a machine's schedds is meant.
+INHERITED += ("_CONDOR_SPOOL", "_CONDOR_SCHEDD_ADDRESS_FILE", "_CONDOR_SCHEDD_DAEMON_AD_FILE")
 INSTALL_IN_THE_OPEN = (
     "install it where every account can read it: `umask 022; /usr/bin/python3 -m venv /opt/condorwatch`, "
     "then the wheel with /opt/condorwatch/bin/pip"

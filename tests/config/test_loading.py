@@ -51,6 +51,10 @@ def test_the_shipped_file_shows_the_real_defaults(load):
     assert essence(load(text)) == essence(load(uncommented)) == essence(Config())
 
 
+def test_half_a_login_gets_a_warning(load):
+    assert "smtp_password_file" in load('[notify]\nsmtp_user = "me"').warnings[0]
+
+
 def test_the_shipped_example_is_valid(load):
     assert len(load("", users=shipped("config/conf.d/50-users.toml.example").read_text()).policy.overrides) == 3
 

@@ -81,6 +81,11 @@ def test_no_release_goes_past_the_sites_limit_or_the_owners_wish(facts, withheld
     assert (world.withheld(), world.done()) == (withheld, [] if withheld else REPAIRED)
 
 
+def test_a_job_that_the_site_never_reruns_is_not_released_for_its_memory():
+    never = {"repeated_evictions": {"count": 1, "steps": (Step(HOLD),)}}
+    assert hold_for_memory(World(site({RULE: {}} | never))).run("1m").withheld() == ["no_rerun"]
+
+
 def test_a_release_waits_for_the_old_shadow():
     world = hold_for_memory(World(site({RULE: {}}))).change("1.0", slot="slot1@node1").run("1m")
     assert not world.done()

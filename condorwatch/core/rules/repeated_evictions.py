@@ -76,6 +76,7 @@ RULE = JobRule(
     statuses=ACTIVE,
     offers=(AVOID_MACHINE,),
     profiles={NO_RERUN: {"enabled": True, "count": 1, "spare_checkpointing": False, "steps": (Step(HOLD),)}},
+    forbids_rerun=lambda settings: settings.count == 1 and any(step.action.stops_job for step in settings.steps),
     answers_interruptions=True,
     subcode=19602,
     advice="Check that the job can safely run again.",
