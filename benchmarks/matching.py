@@ -12,9 +12,9 @@ from typing import TypeVar
 import htcondor2
 from classad2 import ClassAd, ExprTree
 
-from condorwatch.pool.matching.analysis import analyse
-from condorwatch.pool.matching.fetching import fetch_slots
-from condorwatch.pool.matching.slots import Slots
+from condorwatch.matching.analysis import analyse
+from condorwatch.matching.fetching import fetch_slots
+from condorwatch.matching.slots import Slots
 from devpool import daemons
 from devpool.pool import Pool, add_accounts, wait_for
 

@@ -11,12 +11,12 @@ import structlog
 from benchmarks.measure import report, resident_mb
 from benchmarks.workload import events
 from condorwatch.config.tables import Config, Retention
+from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.engine import Engine
-from condorwatch.core.gate import Conditions
-from condorwatch.core.order import Result, Verdict
-from condorwatch.core.units import DAY
-from condorwatch.service.journal import Journal
+from condorwatch.core.model.order import Result, Verdict
+from condorwatch.core.model.units import DAY
 from condorwatch.service.metrics import Metrics
+from condorwatch.service.recorder import Journal
 from condorwatch.store.database import Database
 
 EVENTS = 10_000_000

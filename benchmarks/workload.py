@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import count, islice
 from pathlib import Path
 
-from condorwatch.core.events import Event, JobId, Kind, Transfer
+from condorwatch.core.model.events import Event, JobId, Kind, Transfer
 
 START = 1_700_000_000
 LIVE_JOBS = 2000

@@ -3,8 +3,8 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from condorwatch.core.grouping import some_of
-from condorwatch.core.words import capitalized, counted, duration, printable
+from condorwatch.core.text.formatting import capitalized, counted, duration, printable
+from condorwatch.core.text.grouping import some_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment

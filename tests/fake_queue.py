@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import count
 
 from condorwatch.core.actions import HOLD, RELEASE, REMOVE, VACATE
-from condorwatch.core.events import Kind
-from condorwatch.core.gate import Conditions
-from condorwatch.core.order import Result, Verdict, Withheld
-from condorwatch.core.queue import Hold, Snapshot, Status, is_our_reason, reason_prefix
+from condorwatch.core.deciding.gate import Conditions
+from condorwatch.core.model.events import Kind
+from condorwatch.core.model.order import Result, Verdict, Withheld
+from condorwatch.core.model.queue import Hold, Snapshot, Status, is_our_reason, reason_prefix
 
 
 class FakeQueue:

@@ -5,14 +5,13 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from condorwatch.core import custom
 from condorwatch.core.actions import HOLD, known_actions
 from condorwatch.core.engine import Engine
-from condorwatch.core.order import Result
-from condorwatch.core.policy import Policy
-from condorwatch.core.queue import JobAd, Status
-from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Mode, Safety
+from condorwatch.core.model.order import Result
+from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.policy.settings import Mode, Safety
+from condorwatch.core.rules import built_in, site_rule
 from condorwatch.store.database import Database
 from condorwatch.store.records import Records, Unsaved
 from tests.story import START, Story, job_id
@@ -24,13 +23,13 @@ def site(rules=None, own=None, mode=Mode.ENFORCE, safety=ANYTHING, **more):
     """Only the named rules are on. `own` are the site's; each is true of the jobs that are `flagged` with its name."""
     settings = {name: rule.settings(enabled=False) for name, rule in built_in().items()}
     settings |= {name: built_in()[name].settings(**values) for name, values in (rules or {}).items()}
-    extra = {name: custom.Settings(**{"when": name} | values) for name, values in (own or {}).items()}
-    every = built_in() | {name: custom.custom_rule(name, values) for name, values in extra.items()}
+    extra = {name: site_rule.Settings(**{"when": name} | values) for name, values in (own or {}).items()}
+    every = built_in() | {name: site_rule.custom_rule(name, values) for name, values in extra.items()}
     return Policy(mode, safety, every, settings | extra, **more)
 
 
 def flagged(*names):
-    return {"satisfied": frozenset(map(custom.condition_name, names))}
+    return {"satisfied": frozenset(map(site_rule.condition_name, names))}
 
 
 class World(Story):

@@ -1,4 +1,4 @@
-"""The `condorwatch` command. A module in this folder that defines `COMMANDS` adds those functions as commands."""
+"""The `condorwatch` command. A module in `commands/` that defines `COMMANDS` adds those functions as commands."""
 
 import gc
 import importlib
@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-import condorwatch.cli
+import condorwatch.cli.commands
 from condorwatch import __version__
 from condorwatch.config.mistakes import ConfigError
-from condorwatch.core.words import printable
+from condorwatch.core.text.formatting import printable
 from condorwatch.worker import Problem
 
 FAILED = 1
@@ -45,10 +45,10 @@ def build_app(arguments: list[str]) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    names = [module.name for module in pkgutil.iter_modules(condorwatch.cli.__path__)]
+    names = [module.name for module in pkgutil.iter_modules(condorwatch.cli.commands.__path__)]
     # Importing only the command's own module keeps start-up short.
     needed = [name for name in names if name in arguments[:1] and name in ORDER] or names
-    modules = (importlib.import_module(f"condorwatch.cli.{name}") for name in needed)
+    modules = (importlib.import_module(f"condorwatch.cli.commands.{name}") for name in needed)
     commands = {command.__name__: command for module in modules for command in getattr(module, "COMMANDS", ())}
     for name in sorted(commands, key=lambda name: ORDER.index(name) if name in ORDER else len(ORDER)):
         app.command(name.replace("_", "-"))(commands[name])

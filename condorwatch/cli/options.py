@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from condorwatch.config.units import parse_duration
-from condorwatch.core.events import JobId
+from condorwatch.core.model.events import JobId
 from condorwatch.store.database import default_state_dir
 
 ConfigFile = Annotated[

@@ -16,14 +16,13 @@ from condorwatch.config.mistakes import ConfigError, Mistake, Path, dotted, expl
 from condorwatch.config.schema import ExpressionText, file_model, key_of
 from condorwatch.config.steps import step_mistakes, step_warnings
 from condorwatch.config.tables import AUTO, OFF, Config, Metrics, Notify, Retention, Source
-from condorwatch.core import custom
-from condorwatch.core.policy import Override, Policy
-from condorwatch.core.rule import Rule
-from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Mode, RuleSettings, Safety, SubmitAttributes
+from condorwatch.core.policy.overrides import Override, Policy
+from condorwatch.core.policy.settings import Mode, RuleSettings, Safety, SubmitAttributes
+from condorwatch.core.rules import built_in, site_rule
+from condorwatch.core.rules.rule import Rule
 from condorwatch.worker import Problem, Worker
 
-EXPRESSION_CHECKER = "condorwatch.pool.expressions:ExpressionChecker"
+EXPRESSION_CHECKER = "condorwatch.pool.config_check:ExpressionChecker"
 
 
 def load_config(named: FilePath | None, dry_run: bool = False) -> Config:
@@ -118,8 +117,8 @@ class _Loader:
                 self._note(("custom", name), "a rule's name is a letter, then up to 49 letters, digits, _ or -")
             if "when" not in values:
                 self._note(("custom", name), "a site's rule needs `when`, a ClassAd expression")
-            settings[name] = own = build(custom.Settings, values)
-            rules[name] = custom.custom_rule(name, own)
+            settings[name] = own = build(site_rule.Settings, values)
+            rules[name] = site_rule.custom_rule(name, own)
         return rules, settings
 
     def _overrides(self, rules: Mapping[str, Rule]) -> tuple[Override, ...]:

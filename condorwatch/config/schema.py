@@ -14,12 +14,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from condorwatch.config import units
 from condorwatch.config.tables import AUTO, OFF, Metrics, Notify, Retention, Source
-from condorwatch.core import custom
-from condorwatch.core.action import Action
 from condorwatch.core.actions import known_actions
-from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Mode, Safety, SubmitAttributes
-from condorwatch.core.units import Bounds, Expression
+from condorwatch.core.model.action import Action
+from condorwatch.core.model.units import Bounds, Expression
+from condorwatch.core.policy.settings import Mode, Safety, SubmitAttributes
+from condorwatch.core.rules import built_in, site_rule
 
 STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 MAX_EXPRESSION = 10_000
@@ -135,7 +134,7 @@ def file_model() -> type[BaseModel]:
     rules = _model("rules", _optional(**{name: table(rule.settings) for name, rule in built_in().items()}))
     names = Annotated[list[str], Field(min_length=1)]
     # The schedd filters by `when`, so it cannot differ from job to job.
-    tunable = table(custom.Settings, without=("when", "window", "may_match_most"))
+    tunable = table(site_rule.Settings, without=("when", "window", "may_match_most"))
     selectors = _optional(name=str, owners=names, groups=names, constraint=_validated(Expression))
     changes = _optional(mode=_validated(Mode), exempt=bool, rules=rules, custom=dict[str, tunable])  # type: ignore[valid-type]
     override = _model("override", selectors | changes)
@@ -150,7 +149,7 @@ def file_model() -> type[BaseModel]:
             retention=table(Retention),
             notify=table(Notify),
             rules=rules,
-            custom=dict[str, table(custom.Settings)],  # type: ignore[misc]
+            custom=dict[str, table(site_rule.Settings)],  # type: ignore[misc]
             overrides=list[override],  # type: ignore[valid-type]
         ),
     )

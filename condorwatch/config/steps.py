@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from condorwatch.core.action import Action
 from condorwatch.core.actions import NOTIFY, known_actions
-from condorwatch.core.policy import Policy
-from condorwatch.core.rule import Rule
-from condorwatch.core.words import listed
+from condorwatch.core.model.action import Action
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.rules.rule import Rule
+from condorwatch.core.text.formatting import listed
 
 
 def step_mistakes(rule: Rule, step: Mapping[str, Any], can_notify: bool) -> Iterator[str]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from condorwatch.core.policy import Policy
-from condorwatch.core.units import DAY, HOUR, MINUTE, Count, Duration, Interval
+from condorwatch.core.model.units import DAY, HOUR, MINUTE, Count, Duration, Interval
+from condorwatch.core.policy.overrides import Policy
 
 Address = Annotated[str, "address"]
 Mailbox = Annotated[str, "mailbox"]

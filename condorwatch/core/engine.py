@@ -6,24 +6,24 @@ from dataclasses import replace
 from math import inf
 from typing import Protocol
 
-from condorwatch.core import clock
-from condorwatch.core.decide import Decider, Plan
-from condorwatch.core.detect import Detector
-from condorwatch.core.events import Event, JobId
-from condorwatch.core.fold import ACCOMPANIES_WITHIN, Folder
-from condorwatch.core.gate import Conditions
-from condorwatch.core.lifecycle import KEPT_PER_JOB, Lifecycle, excuse
-from condorwatch.core.limits import Spending
-from condorwatch.core.order import Order
-from condorwatch.core.policy import Policy
-from condorwatch.core.queue import Snapshot
-from condorwatch.core.reconcile import Reconciler
-from condorwatch.core.results import Results
-from condorwatch.core.rule import PoolRule
-from condorwatch.core.settings import Mode
-from condorwatch.core.state import Attempt, News, State
-from condorwatch.core.subject import Group
-from condorwatch.core.units import DAY, MINUTE
+from condorwatch.core.deciding.bookkeeping import Results
+from condorwatch.core.deciding.budgets import Spending
+from condorwatch.core.deciding.decider import Decider, Plan
+from condorwatch.core.deciding.detector import Detector
+from condorwatch.core.deciding.gate import Conditions
+from condorwatch.core.model.events import Event, JobId
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import Snapshot
+from condorwatch.core.model.subject import Group
+from condorwatch.core.model.units import DAY, MINUTE
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.policy.settings import Mode
+from condorwatch.core.rules.rule import PoolRule
+from condorwatch.core.tracking import clock
+from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN, Folder
+from condorwatch.core.tracking.lifecycle import KEPT_PER_JOB, Lifecycle, excuse
+from condorwatch.core.tracking.reconcile import Reconciler
+from condorwatch.core.tracking.state import Attempt, News, State
 
 # A finished job is remembered this long, so that another log's copy of its last events is recognised.
 LINGER = 10 * MINUTE

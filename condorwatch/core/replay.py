@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf
 
-from condorwatch.core.decide import Plan
+from condorwatch.core.deciding.decider import Plan
+from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.engine import Engine
-from condorwatch.core.events import Event, JobId
-from condorwatch.core.findings import Finding
-from condorwatch.core.gate import Conditions
-from condorwatch.core.lifecycle import KEPT_PER_JOB
-from condorwatch.core.order import Order, Result, Verdict
-from condorwatch.core.policy import Policy
-from condorwatch.core.state import News
+from condorwatch.core.model.events import Event, JobId
+from condorwatch.core.model.findings import Finding
+from condorwatch.core.model.order import Order, Result, Verdict
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.tracking.lifecycle import KEPT_PER_JOB
+from condorwatch.core.tracking.state import News
 
 PRUNE_EVERY = 50_000  # events
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from condorwatch.core.order import Order, Verdict
-from condorwatch.core.queue import Snapshot, Submission
+from condorwatch.core.model.order import Order, Verdict
+from condorwatch.core.model.queue import Snapshot, Submission
 from condorwatch.pool.quarantine import Culprit, Quarantine
-from condorwatch.pool.questions import Location, Question
+from condorwatch.pool.queue.query import Location, Question
 from condorwatch.worker import Problem, Worker, WorkerFailed
 
 PROBE_DEADLINE = 12
@@ -30,7 +30,7 @@ class PoolClient:
     def __init__(self, quarantine: dict[Culprit, float] | None = None, state_dir: Path | None = None) -> None:
         self.quarantine = {} if quarantine is None else quarantine
         self.sweep_deadline: float = SWEEP_DEADLINE
-        self._worker = Worker("condorwatch.pool.agent:Agent", [state_dir])
+        self._worker = Worker("condorwatch.pool.server:Agent", [state_dir])
         self._started_at = time.monotonic()
 
     def __enter__(self) -> Self:

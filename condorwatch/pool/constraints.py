@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from condorwatch.core.events import JobId
-from condorwatch.core.order import Guard, Order
-from condorwatch.core.queue import reason_prefix
-from condorwatch.core.words import capitalized
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.order import Guard, Order
+from condorwatch.core.model.queue import reason_prefix
+from condorwatch.core.text.formatting import capitalized
 
 MAX_REASON = 900
 # An action blocks the schedd for a time that grows with the length of its constraint times the size of the queue.

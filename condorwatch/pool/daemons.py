@@ -10,9 +10,9 @@ from typing import Any
 import htcondor2
 from classad2 import ClassAd, ExprTree
 
+from condorwatch.classads.old_syntax import parse_old
+from condorwatch.classads.values import number, text
 from condorwatch.pool.errors import CollectorDown, NotAuthenticated
-from condorwatch.pool.matching.syntax import parse_old
-from condorwatch.pool.values import number, text
 from condorwatch.worker import Problem
 
 COLLECTOR_TIMEOUT = 5

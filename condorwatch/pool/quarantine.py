@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from condorwatch.core.events import JobId
+from condorwatch.core.model.events import JobId
 
 # Each culprit can cost a sweep its whole deadline, so after a few the rest are taken to be alike.
 ENOUGH_OF_A_CLUSTER = 2

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from condorwatch.core.action import Action
 from condorwatch.core.actions import AVOID_MACHINE, HOLD, REMOVE, VACATE
-from condorwatch.core.blame import parent_slot
-from condorwatch.core.events import JobId
-from condorwatch.core.history import Ending, JobHistory, Run
-from condorwatch.core.order import Withheld
-from condorwatch.core.queue import Status
+from condorwatch.core.model.action import Action
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.history import Ending, JobHistory, Run
+from condorwatch.core.model.order import Withheld
+from condorwatch.core.model.queue import Status
 from condorwatch.core.replay import Rehearsal, Replay
-from condorwatch.core.state import News
+from condorwatch.core.tracking.places import parent_slot
+from condorwatch.core.tracking.state import News
 
 STOPPING = (HOLD, REMOVE, VACATE)
 # What a job would have done after any other action cannot be read from a log.

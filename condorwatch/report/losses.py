@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
-from condorwatch.core.events import JobId
-from condorwatch.core.history import INTERRUPTIONS, Ending, JobHistory
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.history import INTERRUPTIONS, Ending, JobHistory
 from condorwatch.core.replay import Replay
-from condorwatch.core.state import News
+from condorwatch.core.tracking.state import News
 
 WORST_JOBS = 12
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from condorwatch import __version__
-from condorwatch.core.findings import Finding
-from condorwatch.core.grouping import grouped
-from condorwatch.core.units import HOUR
-from condorwatch.core.words import counted, duration
+from condorwatch.core.model.findings import Finding
+from condorwatch.core.model.units import HOUR
+from condorwatch.core.text.formatting import counted, duration
+from condorwatch.core.text.grouping import grouped
 from condorwatch.report.losses import Usage
 from condorwatch.report.scorecard import HEADINGS, hours
 from condorwatch.report.timeline import timeline

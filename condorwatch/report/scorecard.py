@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from condorwatch.core.actions import REPORT
-from condorwatch.core.order import WHY_WITHHELD, Withheld
-from condorwatch.core.policy import Policy
-from condorwatch.core.units import HOUR
-from condorwatch.core.words import counted, listed
+from condorwatch.core.model.order import WHY_WITHHELD, Withheld
+from condorwatch.core.model.units import HOUR
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.text.formatting import counted, listed
 from condorwatch.report.backtest import OFTEN, PRICED, Backtest, StepKey, Tally
 
 HEADINGS = ("Jobs", "Finished anyway", "Core-h saved", "Thrown away", "Undecided")

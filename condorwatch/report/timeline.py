@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from condorwatch.core.history import INTERRUPTIONS, Ending, JobHistory, Run
-from condorwatch.core.queue import Status
-from condorwatch.core.words import duration
+from condorwatch.core.model.history import INTERRUPTIONS, Ending, JobHistory, Run
+from condorwatch.core.model.queue import Status
+from condorwatch.core.text.formatting import duration
 from condorwatch.report.losses import Ranked
 
 Clock = Callable[[float], str]

@@ -1,8 +1,8 @@
 """One configuration, tried on old logs."""
 
-from condorwatch.core.policy import Policy
+from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.replay import Replay
-from condorwatch.core.state import News
+from condorwatch.core.tracking.state import News
 from condorwatch.report.backtest import Backtest
 from condorwatch.report.losses import Losses
 from condorwatch.report.scorecard import Scorecard

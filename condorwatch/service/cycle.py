@@ -6,22 +6,22 @@ from collections.abc import Collection, Sequence
 from math import inf
 
 from condorwatch.config.tables import Config
-from condorwatch.core.decide import Plan
+from condorwatch.core.deciding.decider import Plan
+from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.engine import Engine
-from condorwatch.core.events import JobId
-from condorwatch.core.fold import ACCOMPANIES_WITHIN
-from condorwatch.core.gate import Conditions
-from condorwatch.core.queue import Submission
-from condorwatch.core.settings import Mode
-from condorwatch.eventlog.following import Reading, source_id
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.queue import Submission
+from condorwatch.core.policy.settings import Mode
+from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
+from condorwatch.eventlog.live.follower import Reading, source_id
 from condorwatch.pool.client import PoolClient
-from condorwatch.service.actor import Actor
-from condorwatch.service.asking import Asker
-from condorwatch.service.journal import Journal
+from condorwatch.service.executor import Actor
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.notices import Notices
-from condorwatch.service.scout import Scout
+from condorwatch.service.notify.digests import Notices
+from condorwatch.service.query_planner import Asker
+from condorwatch.service.queue_poller import Scout
+from condorwatch.service.recorder import Journal
 from condorwatch.service.sources import Sources
 from condorwatch.store.boot import ClockSetting
 from condorwatch.store.database import Database, StateError

@@ -17,13 +17,13 @@ from condorwatch.config.tables import AUTO, OFF, Config
 from condorwatch.pool.client import PoolClient
 from condorwatch.service import systemd
 from condorwatch.service.cycle import Cycle
+from condorwatch.service.health import Vitals
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.notices import Notices
+from condorwatch.service.notify.digests import Notices
 from condorwatch.service.presence import Beacon, Claim, described, name_of_state
-from condorwatch.service.scout import Scout
+from condorwatch.service.queue_poller import Scout
 from condorwatch.service.timers import Timers
-from condorwatch.service.vitals import Vitals
 from condorwatch.service.web import WebServer
 from condorwatch.store.database import Database, lock_for_daemon
 from condorwatch.worker import Problem

@@ -9,7 +9,7 @@ from typing import Any
 
 import structlog
 
-from condorwatch.core.words import printable
+from condorwatch.core.text.formatting import printable
 
 REPEAT_AFTER = 600
 _JOURNAL_LEVELS = {"critical": 2, "error": 3, "warning": 4, "info": 6, "debug": 7}

@@ -12,11 +12,11 @@ from prometheus_client.registry import Collector
 from condorwatch import __version__
 from condorwatch.config.tables import Config
 from condorwatch.core.actions import NOTIFY, REPORT
-from condorwatch.core.causes import CAUSES
-from condorwatch.core.events import Event
-from condorwatch.core.findings import Confidence, Finding
-from condorwatch.core.order import Order, Outcome, Result, Verdict, Withheld
-from condorwatch.core.state import News
+from condorwatch.core.model.events import Event
+from condorwatch.core.model.findings import Confidence, Finding
+from condorwatch.core.model.order import Order, Outcome, Result, Verdict, Withheld
+from condorwatch.core.tracking.causes import CAUSES
+from condorwatch.core.tracking.state import News
 
 PREFIX = "condorwatch"
 OTHER = "other"

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from condorwatch.pool.questions import Location
+from condorwatch.pool.queue.query import Location
 
 ANSWERS_WITHIN = 2.0
 LONGEST_ANSWER = 1 << 20

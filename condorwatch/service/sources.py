@@ -7,9 +7,9 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from condorwatch.config.tables import AUTO, OFF, Source
-from condorwatch.core.queue import Snapshot, Submission
-from condorwatch.eventlog.following import LogFollower, LogSource, Reading, source_id
-from condorwatch.pool.questions import Location
+from condorwatch.core.model.queue import Snapshot, Submission
+from condorwatch.eventlog.live.follower import LogFollower, LogSource, Reading, source_id
+from condorwatch.pool.queue.query import Location
 
 # A job's last events can be written just after it leaves the queue.
 KEEP_AFTER_LAST_JOB = 10

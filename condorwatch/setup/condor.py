@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condorwatch.setup import files, host
-from condorwatch.setup.inspector import inspector
 from condorwatch.setup.layout import CONDOR_CONFIG_DIR, CONDOR_DROP_IN
 from condorwatch.setup.pool_checks import names_in, token_command
+from condorwatch.setup.probe import inspector
 from condorwatch.worker import Problem
 
 TAKES_EFFECT_WITHIN = 60

@@ -14,9 +14,9 @@ from condorwatch.config.tables import Config
 from condorwatch.setup import host
 from condorwatch.setup.checks import Check, Health, failed, passed, warned
 from condorwatch.setup.host_checks import check_port_and_daemon, check_state
-from condorwatch.setup.inspector import inspector
 from condorwatch.setup.layout import ACCOUNT, token_dir
 from condorwatch.setup.pool_checks import PoolChecks
+from condorwatch.setup.probe import inspector
 from condorwatch.worker import Problem
 
 CHECKS = (

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from condorwatch.config.tables import AUTO, OFF, Config, Source
-from condorwatch.core.words import counted, size
+from condorwatch.core.text.formatting import counted, size
 from condorwatch.pool.errors import NotAuthenticated
 from condorwatch.setup.checks import Check, failed, passed, warned
-from condorwatch.setup.inspector import Ask
 from condorwatch.setup.layout import ACCOUNT
+from condorwatch.setup.probe import Ask
 from condorwatch.setup.thresholds import JOB_UPDATES, SLOT_UPDATES, check_thresholds
 from condorwatch.worker import Problem, WorkerFailed
 

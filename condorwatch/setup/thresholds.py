@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from condorwatch.config.tables import Config
-from condorwatch.core.rule import Pace
-from condorwatch.core.words import duration, listed
+from condorwatch.core.rules.rule import Pace
+from condorwatch.core.text.formatting import duration, listed
 from condorwatch.setup.checks import Check, passed, warned
 
 # HTCondor's defaults, in seconds. It does not list the first two unless a site sets them.

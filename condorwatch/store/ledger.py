@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from condorwatch.core.events import JobId
-from condorwatch.core.order import Order, Outcome, Result, Verdict, Withheld
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.order import Order, Outcome, Result, Verdict, Withheld
 from condorwatch.store import schema
 from condorwatch.store.codec import Codec
 from condorwatch.store.database import Database

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from condorwatch.core.events import JobId
-from condorwatch.core.findings import Finding
-from condorwatch.core.history import Cluster, JobHistory
-from condorwatch.core.state import Case, Memory, State
-from condorwatch.core.subject import Group, Scope, Subject, place
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Finding
+from condorwatch.core.model.history import Cluster, JobHistory
+from condorwatch.core.model.subject import Group, Scope, Subject, place
+from condorwatch.core.tracking.state import Case, Memory, State
 from condorwatch.store import schema
 from condorwatch.store.boot import ClockSetting
 from condorwatch.store.codec import Codec

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator
 
-from condorwatch.core import action, findings, history, matching, order, queue, state
 from condorwatch.core.actions import known_actions
-from condorwatch.core.events import JobId
-from condorwatch.core.subject import Group
+from condorwatch.core.model import action, findings, history, match, order, queue
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.subject import Group
+from condorwatch.core.tracking import state
 from condorwatch.store.codec import stores
 
 
@@ -189,7 +190,7 @@ class Guard:
     submitted: float | None = None
 
 
-@stores(matching.Edit)
+@stores(match.Edit)
 class Edit:
     attribute: str
     value: str

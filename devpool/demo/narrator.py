@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from condorwatch.cli.tables import console, plain
+from condorwatch.cli.render.tables import console, plain
 
 WIDEST = 110
 

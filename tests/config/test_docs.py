@@ -9,8 +9,8 @@ import pytest
 
 from condorwatch.config.loading import load_config
 from condorwatch.core.engine import Engine
-from condorwatch.core.events import Kind
-from condorwatch.core.policy import Policy
+from condorwatch.core.model.events import Kind
+from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.rules import built_in
 from tests.story import Story
 

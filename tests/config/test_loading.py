@@ -6,8 +6,8 @@ import pytest
 from condorwatch.config.loading import load_config
 from condorwatch.config.mistakes import ConfigError
 from condorwatch.config.tables import Config
-from condorwatch.core.events import JobId
-from condorwatch.core.queue import JobAd, Status
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.queue import JobAd, Status
 from condorwatch.shipped import shipped
 
 SAMPLE = """# café

@@ -1,9 +1,9 @@
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import HOLD, REMOVE
-from condorwatch.core.matching import Match
-from condorwatch.core.queue import Waiting
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.match import Match
+from condorwatch.core.model.queue import Waiting
 from tests.world import World, flagged, site
 
 REMOVING = {"steps": (Step(REMOVE),)}

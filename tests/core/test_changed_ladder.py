@@ -2,12 +2,12 @@
 
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import EDIT, HOLD, NOTIFY, RELEASE, REMOVE, REPORT, known_actions
-from condorwatch.core.policy import Override
-from condorwatch.core.queue import Status
-from condorwatch.core.settings import Mode, Safety
-from condorwatch.core.units import HOUR
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.queue import Status
+from condorwatch.core.model.units import HOUR
+from condorwatch.core.policy.overrides import Override
+from condorwatch.core.policy.settings import Mode, Safety
 from tests.story import Story, policy
 
 RULE = "repeated_evictions"

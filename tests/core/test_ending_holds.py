@@ -2,12 +2,12 @@
 
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import HOLD, REMOVE, REPORT
-from condorwatch.core.matching import Match
-from condorwatch.core.policy import Override
-from condorwatch.core.queue import Waiting
-from condorwatch.core.settings import Budget, Mode, Safety
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.match import Match
+from condorwatch.core.model.queue import Waiting
+from condorwatch.core.policy.overrides import Override
+from condorwatch.core.policy.settings import Budget, Mode, Safety
 from tests.world import World, flagged, site
 
 RULE = "memory_hold"

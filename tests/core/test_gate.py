@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import EDIT, HOLD, NUDGE, REMOVE, REPORT, VACATE
 from condorwatch.core.engine import Engine
-from condorwatch.core.findings import Cover, Sighting
-from condorwatch.core.order import Result, Verdict
-from condorwatch.core.policy import Override, Policy
-from condorwatch.core.queue import Status
-from condorwatch.core.rule import JobRule, PoolRule
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.findings import Cover, Sighting
+from condorwatch.core.model.order import Result, Verdict
+from condorwatch.core.model.queue import Status
+from condorwatch.core.policy.overrides import Override, Policy
+from condorwatch.core.policy.settings import Budget, Mode, RuleSettings, Safety, Storm
 from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Budget, Mode, RuleSettings, Safety, Storm
+from condorwatch.core.rules.rule import JobRule, PoolRule
 from tests.story import START, Story
 
 RULE = "repeated_evictions"

@@ -2,11 +2,11 @@
 
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import HOLD
-from condorwatch.core.events import Kind
-from condorwatch.core.queue import Snapshot, Submission
-from condorwatch.core.view import siblings_of
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.events import Kind
+from condorwatch.core.model.queue import Snapshot, Submission
+from condorwatch.core.rules.view import siblings_of
 from tests.world import World, site
 
 NEVER_RERUN = site({"repeated_evictions": {"count": 1, "steps": (Step(HOLD),)}})

@@ -1,8 +1,8 @@
 import pytest
 
-from condorwatch.core.policy import Override
-from condorwatch.core.settings import Mode
-from condorwatch.pool.jobs import groups_of
+from condorwatch.core.policy.overrides import Override
+from condorwatch.core.policy.settings import Mode
+from condorwatch.pool.queue.job_ads import groups_of
 from tests.story import Story, policy
 
 OBSERVE, ENFORCE = Mode.OBSERVE, Mode.ENFORCE

@@ -1,10 +1,10 @@
 """Jobs that no log covers, or whose log has a gap."""
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import HOLD
-from condorwatch.core.matching import Match
-from condorwatch.core.queue import Hold, PoolFacts, Snapshot, Status, Waiting
-from condorwatch.core.settings import Mode
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.match import Match
+from condorwatch.core.model.queue import Hold, PoolFacts, Snapshot, Status, Waiting
+from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
 RULE = "repeated_evictions"

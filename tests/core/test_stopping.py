@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import EDIT, HOLD, NUDGE, RELEASE, REMOVE, VACATE
-from condorwatch.core.findings import Cover, Sighting
-from condorwatch.core.order import Result
-from condorwatch.core.policy import Override, Policy
-from condorwatch.core.queue import Status
-from condorwatch.core.rule import PoolRule
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.findings import Cover, Sighting
+from condorwatch.core.model.order import Result
+from condorwatch.core.model.queue import Status
+from condorwatch.core.model.units import DAY
+from condorwatch.core.policy.overrides import Override, Policy
+from condorwatch.core.policy.settings import Mode, RuleSettings
 from condorwatch.core.rules import built_in
-from condorwatch.core.settings import Mode, RuleSettings
-from condorwatch.core.units import DAY
+from condorwatch.core.rules.rule import PoolRule
 from tests.story import START
 from tests.world import World, flagged, site
 

@@ -3,11 +3,11 @@ from datetime import UTC
 
 import pytest
 
-from condorwatch.eventlog.decoding import Decoder
-from condorwatch.eventlog.following import LogFollower, LogSource
-from condorwatch.eventlog.framing import frame
-from condorwatch.eventlog.records import as_events, locate
-from condorwatch.eventlog.timestamps import Clock
+from condorwatch.eventlog.live.follower import LogFollower, LogSource
+from condorwatch.eventlog.parse.decoding import Decoder
+from condorwatch.eventlog.parse.framing import frame
+from condorwatch.eventlog.parse.timestamps import Clock
+from condorwatch.eventlog.rows import as_events, locate
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import time
 from datetime import UTC
 from pathlib import Path
 
-from condorwatch.eventlog.archive import Archive
+from condorwatch.eventlog.saved.archive import Archive
 
 RECORDED = Path(__file__).parent / "recorded"
 FORMATS = ["job.log", "global-json.log", "global-xml.log"]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from condorwatch.eventlog.archive import Archive
+from condorwatch.eventlog.saved.archive import Archive
 from condorwatch.worker import Problem
 from tests.eventlog.logs import RECORDED, clusters, drain, header, held, holds, replay, without_source
 

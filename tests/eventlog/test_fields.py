@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from condorwatch.core.events import Event, JobId, Kind
+from condorwatch.core.model.events import Event, JobId, Kind
 from tests.eventlog.logs import RECORDED, event, held
 
 USAGE = "\t\tUsr 0 00:00:09, Sys 0 00:00:01  -  Run Remote Usage\n" * 2

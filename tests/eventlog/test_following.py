@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from condorwatch.eventlog.cursor import Cursor
-from condorwatch.eventlog.following import source_id
-from condorwatch.eventlog.polling import Poller
-from condorwatch.eventlog.records import as_events
+from condorwatch.eventlog.live.cursor import Cursor
+from condorwatch.eventlog.live.follower import source_id
+from condorwatch.eventlog.live.poller import Poller
+from condorwatch.eventlog.rows import as_events
 from tests.eventlog.logs import FORMATS, RECORDED, append, clusters, drain, header, held, holds, without_source
 from tests.eventlog.test_framing import pieces
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from condorwatch.eventlog import decoding
-from condorwatch.eventlog.framing import MAX_EVENT_BYTES, frame
+from condorwatch.eventlog.parse import decoding
+from condorwatch.eventlog.parse.framing import MAX_EVENT_BYTES, frame
 from tests.eventlog.logs import FORMATS, RECORDED, clusters, event, held, holds
 
 SAVED_AS = {

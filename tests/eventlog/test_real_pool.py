@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from condorwatch.core.events import Kind
-from condorwatch.eventlog.following import LogSource
+from condorwatch.core.model.events import Kind
+from condorwatch.eventlog.live.follower import LogSource
 from devpool.pool import wait_for
 from tests.eventlog.logs import replay
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from condorwatch.eventlog.following import LogSource
+from condorwatch.eventlog.live.follower import LogSource
 from tests.eventlog.logs import append, clusters, drain, holds
 
 ME = getpass.getuser()
@@ -88,7 +88,7 @@ def test_a_jobs_log_has_no_rotations(log, follow):
 def test_a_log_without_read_permission_is_read_once_it_has_it():
     script = """
 import os, sys
-from condorwatch.eventlog.polling import Poller
+from condorwatch.eventlog.live.poller import Poller
 poller = Poller(None)
 if os.getuid() == 0:
     os.setuid(65534)  # only now, as the interpreter may be installed where no other account can read it
@@ -130,7 +130,7 @@ def test_a_hang_or_crash_costs_one_log_and_no_event(tmp_path, follow, monkeypatc
 def test_a_second_hang_on_one_mount_rests_the_rest_of_it(tmp_path, follow, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(FAULTY_READ.format("os._exit(9)"))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    monkeypatch.setattr("condorwatch.eventlog.following.mount_points", lambda: ["/", f"{tmp_path}/nfs/"])
+    monkeypatch.setattr("condorwatch.eventlog.live.follower.mount_points", lambda: ["/", f"{tmp_path}/nfs/"])
     (tmp_path / "nfs").mkdir()
     paths = [*(tmp_path / f"nfs/{number}" for number in range(20)), tmp_path / "local"]
     for number, path in enumerate(paths):
@@ -175,7 +175,7 @@ def test_a_change_that_inotify_misses_is_found_by_the_sweep(tmp_path, follow):
 
 
 def test_the_parent_does_not_load_the_bindings():
-    script = "import sys, condorwatch.eventlog.following, condorwatch.eventlog.archive; print(*sys.modules)"
+    script = "import sys, condorwatch.eventlog.live.follower, condorwatch.eventlog.saved.archive; print(*sys.modules)"
     assert not {"htcondor2", "classad2"} & set(
         subprocess.check_output([sys.executable, "-c", script], text=True).split()
     )

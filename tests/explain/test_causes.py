@@ -4,10 +4,10 @@ import copy
 
 import pytest
 
-from condorwatch.core.causes import CAUSES
 from condorwatch.core.engine import Engine
-from condorwatch.core.events import JobId, Kind
-from condorwatch.core.state import State
+from condorwatch.core.model.events import JobId, Kind
+from condorwatch.core.tracking.causes import CAUSES
+from condorwatch.core.tracking.state import State
 from tests.story import Story
 
 

@@ -2,9 +2,9 @@ import random
 import time
 
 from condorwatch.core.actions import HOLD
-from condorwatch.core.events import JobId
-from condorwatch.core.order import Guard, Order
-from condorwatch.core.queue import Status
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.order import Guard, Order
+from condorwatch.core.model.queue import Status
 from condorwatch.pool.constraints import LONGEST_GUARD, batch_guard, batches, reason_text, these_jobs
 from devpool.pool import wait_for
 from tests.live.scenes import NEVER_RERUN, evict

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from condorwatch.core.actions import HOLD, NUDGE, REPAIR
-from condorwatch.core.events import JobId
-from condorwatch.core.matching import Edit
-from condorwatch.core.order import Guard, Order
-from condorwatch.core.queue import Status
-from condorwatch.service.journal import INTENT
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.match import Edit
+from condorwatch.core.model.order import Guard, Order
+from condorwatch.core.model.queue import Status
+from condorwatch.service.recorder import INTENT
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import Ledger
 from devpool.pool import frozen, wait_for

@@ -1,6 +1,6 @@
-from condorwatch.core.events import JobId
+from condorwatch.core.model.events import JobId
 from condorwatch.pool.client import PoolClient
-from condorwatch.pool.questions import Question
+from condorwatch.pool.queue.query import Question
 from tests.live.scenes import HANGS_THE_EVALUATOR
 
 

@@ -2,9 +2,9 @@
 
 from htcondor2 import AdType, Collector, Schedd
 
-from condorwatch.pool.matching.analysis import analyse
-from condorwatch.pool.matching.fetching import fetch_slots
-from condorwatch.pool.matching.slots import Slots
+from condorwatch.matching.analysis import analyse
+from condorwatch.matching.fetching import fetch_slots
+from condorwatch.matching.slots import Slots
 
 
 class Fetcher:

@@ -7,15 +7,15 @@ from dataclasses import asdict
 
 import pytest
 
-from condorwatch.pool.matching.analysis import analyse
-from condorwatch.pool.matching.results import (
+from condorwatch.matching.analysis import analyse
+from condorwatch.matching.results import (
     Conflict,
     MissingAttribute,
     OversizedRequest,
     SlotClasses,
     UndefinedAttribute,
 )
-from condorwatch.pool.matching.slots import Slots
+from condorwatch.matching.slots import Slots
 from tests.matching.ads import job, partitionable, static
 
 POLICY = "ifThenElse(SlotID == 2, Wanted, ifThenElse(SlotID == 3, KeyboardIdle > 900, true))"

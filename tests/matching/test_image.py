@@ -1,7 +1,7 @@
 import pytest
 
-from condorwatch.pool.matching.slots import Slots
-from condorwatch.pool.matching.syntax import old_text, parse_old
+from condorwatch.classads.old_syntax import old_text, parse_old
+from condorwatch.matching.slots import Slots
 from tests.matching.ads import job, partitionable, static
 
 MB = 1024

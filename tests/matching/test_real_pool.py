@@ -4,10 +4,10 @@ import random
 from contextlib import closing
 from pathlib import Path
 
-from condorwatch.pool.matching.analysis import analyse
-from condorwatch.pool.matching.slots import Slots
-from condorwatch.pool.matching.suggestions import qedit_command
-from condorwatch.pool.matching.syntax import old_text
+from condorwatch.classads.old_syntax import old_text
+from condorwatch.matching.analysis import analyse
+from condorwatch.matching.slots import Slots
+from condorwatch.matching.why_not.suggestions import qedit_command
 from condorwatch.worker import Worker
 from devpool.pool import wait_for
 from tests.matching.ads import jobs_of, partitionable, slots_of

@@ -5,9 +5,9 @@ import random
 import pytest
 from classad2 import ClassAd, ExprTree
 
-from condorwatch.core.matching import Edit
-from condorwatch.pool.matching.analysis import analyse
-from condorwatch.pool.matching.slots import Slots
+from condorwatch.core.model.match import Edit
+from condorwatch.matching.analysis import analyse
+from condorwatch.matching.slots import Slots
 from tests.matching.ads import dynamic, job, partitionable, static
 
 

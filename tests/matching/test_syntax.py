@@ -3,7 +3,7 @@ from classad2 import ClassAd, ParserType, parseOne
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condorwatch.pool.matching.syntax import MAX_LENGTH, old_text, parse_old, quote_old
+from condorwatch.classads.old_syntax import MAX_LENGTH, old_text, parse_old, quote_old
 
 STORED = [r'regexp("^n\d+\.é",Machine)', r'"say \"hi\""', r'"C:\dir\"', "a =?= undefined", '{ 1,"b;c" }', '"//x"']
 

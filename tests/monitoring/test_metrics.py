@@ -4,8 +4,8 @@ from dataclasses import replace
 from prometheus_client import generate_latest
 
 from condorwatch.config.tables import Config
-from condorwatch.core.events import JobId
-from condorwatch.core.findings import Finding
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Finding
 from condorwatch.service.metrics import Metrics
 from condorwatch.shipped import shipped
 

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from condorwatch.cli.print import SHORT_NAMES
+from condorwatch.cli.commands.print import SHORT_NAMES
 from condorwatch.shipped import shipped
 from tests.monitoring.files import RULES, rules_of
 

@@ -5,11 +5,11 @@ from datetime import UTC
 
 import pytest
 
-from condorwatch.cli.backtest import backtest_json
+from condorwatch.cli.render.backtest import backtest_json
 from condorwatch.config.loading import load_config
-from condorwatch.core.events import Event, JobId, Kind
-from condorwatch.core.history import JobHistory
-from condorwatch.eventlog.archive import Archive
+from condorwatch.core.model.events import Event, JobId, Kind
+from condorwatch.core.model.history import JobHistory
+from condorwatch.eventlog.saved.archive import Archive
 from condorwatch.report.trial import Trial
 from tests.replay.writing import HOLD_AT_SECOND_EVICTION, Log, replayed, stuck_rerun
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from condorwatch.cli.replay import LONG_FILE
+from condorwatch.cli.commands.replay import LONG_FILE
 from tests.replay.writing import HOLD_AT_SECOND_EVICTION, Log, found, replayed, stuck_rerun
 
 

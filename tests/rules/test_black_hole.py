@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import AVOID_MACHINE, HOLD
-from condorwatch.core.events import Kind
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.events import Kind
 from tests.story import Story
 
 RULE = "black_hole"

@@ -1,7 +1,7 @@
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import RELEASE
+from condorwatch.core.model.action import Step
 from tests.story import Story
 
 RULE = "held_too_long"

@@ -1,9 +1,9 @@
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import HOLD
-from condorwatch.core.queue import Status
-from condorwatch.core.settings import Mode
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.queue import Status
+from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
 RULE = "hold_loop"

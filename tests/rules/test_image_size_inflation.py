@@ -1,7 +1,7 @@
 import pytest
 
-from condorwatch.core.matching import Edit, Match
-from condorwatch.core.settings import Mode
+from condorwatch.core.model.match import Edit, Match
+from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
 RULE = "image_size_inflation"

@@ -1,10 +1,10 @@
 import pytest
 
-from condorwatch.core.events import Kind
-from condorwatch.core.matching import Match
-from condorwatch.core.queue import Hold, Status
-from condorwatch.core.settings import Mode
-from condorwatch.core.units import GIB
+from condorwatch.core.model.events import Kind
+from condorwatch.core.model.match import Match
+from condorwatch.core.model.queue import Hold, Status
+from condorwatch.core.model.units import GIB
+from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
 RULE = "memory_hold"

@@ -1,9 +1,9 @@
 import pytest
 
-from condorwatch.core.matching import Match
-from condorwatch.core.order import Result, Verdict
-from condorwatch.core.queue import Waiting
-from condorwatch.core.settings import Mode
+from condorwatch.core.model.match import Match
+from condorwatch.core.model.order import Result, Verdict
+from condorwatch.core.model.queue import Waiting
+from condorwatch.core.policy.settings import Mode
 from tests.story import START, Story
 
 RULE = "never_negotiated"

@@ -1,10 +1,10 @@
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import HOLD
-from condorwatch.core.events import Kind
-from condorwatch.core.preemption import NEGATIVE_RANK_TRAP, TARGET_RANK_TRAP
-from condorwatch.core.settings import Mode
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.events import Kind
+from condorwatch.core.model.preemption import NEGATIVE_RANK_TRAP, TARGET_RANK_TRAP
+from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
 RULE = "preemption_thrash"

@@ -1,8 +1,8 @@
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import AVOID_MACHINE, HOLD
-from condorwatch.core.events import Kind, Transfer
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.events import Kind, Transfer
 from tests.story import Story
 
 RULE = "repeated_evictions"

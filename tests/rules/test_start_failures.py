@@ -1,6 +1,6 @@
 import pytest
 
-from condorwatch.core.events import Kind
+from condorwatch.core.model.events import Kind
 from tests.story import Story
 
 RULE = "start_failures"

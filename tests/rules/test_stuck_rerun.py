@@ -1,8 +1,8 @@
 import pytest
 
-from condorwatch.core.events import Kind, Transfer
-from condorwatch.core.queue import Output, Status, Visibility
-from condorwatch.core.settings import Mode
+from condorwatch.core.model.events import Kind, Transfer
+from condorwatch.core.model.queue import Output, Status, Visibility
+from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
 RULE = "stuck_rerun"

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from condorwatch.core.action import Step
 from condorwatch.core.actions import HOLD
-from condorwatch.core.matching import Match
-from condorwatch.core.queue import Waiting
-from condorwatch.core.settings import Mode
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.match import Match
+from condorwatch.core.model.queue import Waiting
+from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
 RULE = "unmatchable"

@@ -15,9 +15,9 @@ from aiosmtpd.smtp import AuthResult
 
 from condorwatch.config.tables import Notify
 from condorwatch.core.actions import NOTIFY
-from condorwatch.core.events import JobId
-from condorwatch.core.order import Order, Result
-from condorwatch.service.delivery import deliver
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.order import Order, Result
+from condorwatch.service.notify.delivery import deliver
 from devpool.ports import free_port
 
 NOTICE = Order(rule="stuck_rerun", action=NOTIFY, job=JobId(1, 0), summary="It hangs.")

@@ -12,15 +12,15 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from condorwatch.config.tables import Config, Source
-from condorwatch.core.action import Step
 from condorwatch.core.actions import AVOID_MACHINE, HOLD
+from condorwatch.core.model.action import Step
+from condorwatch.core.policy.settings import Budget, Safety
 from condorwatch.core.replay import Replay
-from condorwatch.core.settings import Budget, Safety
-from condorwatch.eventlog.archive import Archive
+from condorwatch.eventlog.saved.archive import Archive
 from condorwatch.pool.client import PoolClient
 from condorwatch.service.cycle import Cycle
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.notices import Notices
+from condorwatch.service.notify.digests import Notices
 from condorwatch.store.database import Database
 from tests.story import policy
 
@@ -90,7 +90,7 @@ def test_any_split_into_appends_rotations_and_restarts_gives_what_replay_gives(h
     clocks = {name: lambda: now[0] for name in ("time", "monotonic")}
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
-        for module in ("service.cycle", "store.boot", "service.actor", "service.journal"):
+        for module in ("service.cycle", "store.boot", "service.executor", "service.recorder"):
             stack.enter_context(mock.patch(f"condorwatch.{module}.time", mock.Mock(**clocks)))
         log, whole = folder / "EventLog", ""
         log.touch()

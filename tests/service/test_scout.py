@@ -1,13 +1,16 @@
 from contextlib import closing
 from unittest import mock
 
-from condorwatch.pool.questions import Question
+from condorwatch.pool.queue.query import Question
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.scout import SWEEP_IS_LOST_AFTER, Scout
+from condorwatch.service.queue_poller import SWEEP_IS_LOST_AFTER, Scout
 
 
 def test_a_sweep_that_never_returns_is_a_failure():
-    with mock.patch("condorwatch.service.scout.time") as clock, closing(Scout(Metrics(), {}, [].append)) as scout:
+    with (
+        mock.patch("condorwatch.service.queue_poller.time") as clock,
+        closing(Scout(Metrics(), {}, [].append)) as scout,
+    ):
         clock.monotonic.return_value = 0
         scout.start_sweep(Question())
         scout.sweep_soon()

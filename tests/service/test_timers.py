@@ -4,7 +4,7 @@ import time
 import pytest
 import time_machine
 
-from condorwatch.core.units import DAY
+from condorwatch.core.model.units import DAY
 from condorwatch.service.timers import Timers
 from devpool.pool import wait_for
 

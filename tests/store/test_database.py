@@ -9,9 +9,9 @@ import pytest
 
 from condorwatch.core.actions import HOLD
 from condorwatch.core.engine import Engine
-from condorwatch.core.events import JobId
-from condorwatch.core.order import Order, Result, Verdict
-from condorwatch.core.policy import Policy
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.order import Order, Result, Verdict
+from condorwatch.core.policy.overrides import Policy
 from condorwatch.store.database import FORMAT, Database
 from condorwatch.store.ledger import Ledger
 from condorwatch.store.pauses import Pauses

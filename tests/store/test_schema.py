@@ -8,10 +8,10 @@ from typing import Annotated
 import pytest
 from pydantic import Field, TypeAdapter
 
-from condorwatch.core.findings import Confidence
-from condorwatch.core.history import Ending
-from condorwatch.core.order import Outcome, Result, Withheld
-from condorwatch.core.queue import Status, Visibility
+from condorwatch.core.model.findings import Confidence
+from condorwatch.core.model.history import Ending
+from condorwatch.core.model.order import Outcome, Result, Withheld
+from condorwatch.core.model.queue import Status, Visibility
 from condorwatch.store import schema
 from condorwatch.store.codec import Codec, stores
 

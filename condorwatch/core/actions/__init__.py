@@ -4,7 +4,6 @@ import importlib
 import pkgutil
 from functools import cache
 
-from condorwatch.core.action import Action
 from condorwatch.core.actions.avoid_machine import AVOID_MACHINE
 from condorwatch.core.actions.edit import EDIT
 from condorwatch.core.actions.hold import HOLD
@@ -16,6 +15,7 @@ from condorwatch.core.actions.repair import REPAIR
 from condorwatch.core.actions.report import REPORT
 from condorwatch.core.actions.reschedule import RESCHEDULE
 from condorwatch.core.actions.vacate import VACATE
+from condorwatch.core.model.action import Action
 
 # Only for short imports; an action works without being listed here.
 __all__ = [

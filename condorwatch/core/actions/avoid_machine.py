@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from condorwatch.core.action import Action, Step
 from condorwatch.core.actions.edit import EDIT
-from condorwatch.core.findings import Sighting
-from condorwatch.core.order import Order
-from condorwatch.core.queue import ACTIVE, Status
+from condorwatch.core.model.action import Action, Step
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import ACTIVE, Status
 
 
 class AvoidMachine(Action):

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from condorwatch.core.action import Action, Step
-from condorwatch.core.findings import Sighting
-from condorwatch.core.matching import Edit
-from condorwatch.core.order import Order
-from condorwatch.core.queue import Status
+from condorwatch.core.model.action import Action, Step
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.match import Edit
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import Status
 
 # The schedd refuses or ignores edits of some; the rest would go round safety.allow, or break the guards.
 UNEDITABLE = re.compile(

@@ -1,9 +1,9 @@
 """Holds the job. It replaces a policy's hold too, which the job's periodic_release could undo."""
 
-from condorwatch.core.action import Action, ReadBack
 from condorwatch.core.actions.release import RELEASE
-from condorwatch.core.order import Order
-from condorwatch.core.queue import Status, reason_prefix
+from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import Status, reason_prefix
 
 
 class Hold(Action):

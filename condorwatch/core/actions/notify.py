@@ -1,6 +1,6 @@
 """Tells the job's owner, or the admin of a machine or the pool."""
 
-from condorwatch.core.action import Action
+from condorwatch.core.model.action import Action
 
 
 class Notify(Action):

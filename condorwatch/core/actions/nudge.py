@@ -1,9 +1,9 @@
 """Holds and releases an idle job, which starts a negotiation cycle on every version."""
 
-from condorwatch.core.action import Action, ReadBack
 from condorwatch.core.actions.hold import HOLD
-from condorwatch.core.order import Order
-from condorwatch.core.queue import Status
+from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import Status
 
 
 class Nudge(Action):

@@ -1,8 +1,8 @@
 """Releases a held job."""
 
-from condorwatch.core.action import Action, ReadBack
-from condorwatch.core.order import Order
-from condorwatch.core.queue import Status
+from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import Status
 
 
 class Release(Action):

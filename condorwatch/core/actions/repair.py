@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from condorwatch.core.action import Action, Step
 from condorwatch.core.actions.edit import EDIT
 from condorwatch.core.actions.release import RELEASE
-from condorwatch.core.findings import Sighting
-from condorwatch.core.order import Order
-from condorwatch.core.queue import Status
+from condorwatch.core.model.action import Action, Step
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import Status
 
 
 class Repair(Action):

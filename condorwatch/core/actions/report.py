@@ -1,6 +1,6 @@
 """Nothing more than the finding, which is always reported."""
 
-from condorwatch.core.action import Action
+from condorwatch.core.model.action import Action
 
 
 class Report(Action):

@@ -1,6 +1,6 @@
 """Asks for a negotiation cycle. It is done only once one has followed."""
 
-from condorwatch.core.action import Action
+from condorwatch.core.model.action import Action
 
 
 class Reschedule(Action):

@@ -1,9 +1,9 @@
 """Evicts the job, so that it starts again."""
 
-from condorwatch.core.action import Action, ReadBack
-from condorwatch.core.history import Ending
-from condorwatch.core.order import Order
-from condorwatch.core.queue import ON_A_SLOT
+from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.history import Ending
+from condorwatch.core.model.order import Order
+from condorwatch.core.model.queue import ON_A_SLOT
 
 
 class Vacate(Action):

@@ -1,0 +1,1 @@
+"""Parses, rewrites and evaluates ClassAd expressions."""

@@ -1,0 +1,182 @@
+"""`condorwatch replay`."""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+
+from condorwatch.cli import options
+from condorwatch.cli.render.as_json import action_json, finding_json, print_json
+from condorwatch.cli.render.backtest import backtest_json, print_backtest, print_comparison
+from condorwatch.cli.render.tables import actions_table, console, findings_table, local_time, say
+from condorwatch.config.loading import load_config
+from condorwatch.config.tables import Config
+from condorwatch.config.units import LONGEST, parse_duration
+from condorwatch.core.replay import Replay
+from condorwatch.core.text.formatting import counted, printable
+from condorwatch.eventlog.saved.archive import Archive
+from condorwatch.eventlog.saved.discovery import Survey
+from condorwatch.report.page import render_page
+from condorwatch.report.trial import Trial
+from condorwatch.store.ledger import Entry
+from condorwatch.worker import Problem
+
+LONG_FILE = 2_000_000  # bytes
+SKIPPED_SHOWN = 5
+
+
+def replay(
+    logs: Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folders, .gz files, or - for stdin.")],
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME|+DURATION", help="Run the clock to then. Default: to the last event.")
+    ] = None,
+    owner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose overrides apply; logs name no owner.")
+    ] = None,
+    timezone: options.Timezone = None,
+    every: options.Every = False,
+    config: options.ConfigFile = None,
+    compare: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Backtest this configuration too, side by side.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")] = None,
+    state_dir: Annotated[Path | None, typer.Option(hidden=True)] = None,  # so scripts can give it to every command
+    as_json: options.AsJson = False,
+) -> None:
+    """Run the rules over old logs on a virtual clock. No pool is needed, and nothing is changed."""
+    loaded = load_config(config)
+    trials = [Trial(_name_of(loaded), loaded.policy, owner, with_losses=html is not None)]
+    if compare:
+        other = load_config(compare)
+        trials.append(Trial(_name_of(other), other.policy, owner))
+    zone = options.parse_zone(timezone or loaded.source.timezone)
+    stop_at, run_on_for = _parse_until(until, zone)
+    if html:
+        _check_page_path(html)
+    archive = play(logs, zone, [trial.replay for trial in trials], stop_at)
+    for trial in trials:
+        trial.finish(stop_at or trial.replay.now + run_on_for)
+        for rule, error in trial.replay.rule_errors.items():
+            say(f"warning: the rule {rule} failed on {error}; please report this", "yellow", stderr=True)
+    if html:
+        _write_page(html, render_page(trials, logs, archive.skipped_count, zone))
+    if as_json:
+        print_json(_as_json(trials, archive.skipped_count))
+    else:
+        _print(trials, every, zone)
+
+
+def _name_of(config: Config) -> str:
+    return config.files[0] if config.files else "the defaults"
+
+
+def _entries(played: Replay) -> list[Entry]:
+    return [Entry(number, one.time, one.order, one.verdict) for number, one in enumerate(played.actions, 1)]
+
+
+def _as_json(trials: Sequence[Trial], skipped: int) -> dict[str, object]:
+    played = trials[0].replay
+    others = [{"config": trial.name, "backtest": backtest_json(trial.scorecard)} for trial in trials[1:]]
+    return {
+        "events": played.events,
+        "skipped": skipped,
+        "jobs": played.jobs,
+        "findings": list(map(finding_json, played.findings)),
+        "actions": list(map(action_json, _entries(played))),
+        "backtest": backtest_json(trials[0].scorecard),
+        "compare": others[0] if others else None,
+    }
+
+
+def _print(trials: Sequence[Trial], every: bool, zone: tzinfo | None) -> None:
+    played = trials[0].replay
+    read = f"{counted(played.events, 'event')} of {counted(played.jobs, 'job')}"
+    if played.first_time is not None:
+        read += f", from {local_time(played.first_time, zone)} to {local_time(played.now, zone)}"
+    say(f"{read}: {counted(len(played.findings), 'finding')}.")
+    if played.findings:
+        console().print("", findings_table(played.findings, every, zone), sep="\n")
+    if played.actions:
+        console().print("", actions_table(_entries(played), every, zone), sep="\n")
+    if len(trials) > 1:
+        print_comparison(*trials)
+    elif played.jobs:
+        print_backtest(trials[0].scorecard)
+
+
+def _check_page_path(path: Path) -> None:
+    """Before the replay, which can be long."""
+    if os.path.isdir(path):
+        mistake = f"{path} is a folder; name the file to write"
+    elif not os.path.isdir(path.parent):
+        mistake = f"there is no folder {path.parent}"
+    elif _is_event_log(path):  # `--html *.log` must not cost a log
+        mistake = f"{path} is an event log, and would be overwritten; name the page, such as report.html"
+    else:
+        return
+    raise typer.BadParameter(printable(mistake), param_hint="--html")
+
+
+def _is_event_log(path: Path) -> bool:
+    survey = Survey()
+    with suppress(Problem):
+        survey.add(str(path), str(path))
+    return bool(survey.logs())
+
+
+def _write_page(path: Path, page: str) -> None:
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise Problem(f"Cannot write {path}: {error.strerror}. Give --html another place.") from None
+    say(f"Wrote {path}", stderr=True)
+
+
+def _parse_until(text: str | None, zone: tzinfo | None) -> tuple[float | None, float]:
+    """A time to stop at, or how long to run on after the last event."""
+    if text is None:
+        return None, 0
+    try:
+        return None, parse_duration(text.removeprefix("+"))
+    except ValueError:
+        stop_at = options.parse_time(text, "--until", zone)
+    if not 0 < stop_at < time.time() + LONGEST:
+        raise typer.BadParameter(f"{text!r} is before 1970, or over a century away", param_hint="--until")
+    return stop_at, 0
+
+
+def play(logs: Sequence[str], zone: tzinfo | None, replays: Sequence[Replay], stop_at: float | None = None) -> Archive:
+    """Feeds the logs to each replay, with a progress bar and warnings on standard error."""
+    errors = console(stderr=True)
+    with Archive(logs, zone) as archive:
+        is_long = archive.total_bytes > LONG_FILE
+        columns = (TextColumn("Replaying"), BarColumn(), DownloadColumn(), TimeRemainingColumn())
+        with Progress(
+            *columns, console=errors, transient=True, disable=not (is_long and errors.is_terminal)
+        ) as progress:
+            bar = progress.add_task("", total=archive.total_bytes)
+            for batch in archive.batches():
+                events = batch if stop_at is None else [event for event in batch if event.time <= stop_at]
+                for one in replays:
+                    one.feed(events)
+                progress.update(bar, completed=archive.read_bytes)
+    for skipped in archive.skipped[:SKIPPED_SHOWN]:
+        place = f"line {skipped.line}" if skipped.line else f"byte {skipped.offset}"
+        say(f"warning: {skipped.path}, {place}: skipped an event: {skipped.why}", "yellow", stderr=True)
+    if archive.skipped_count > SKIPPED_SHOWN:
+        say(f"warning: {archive.skipped_count:,} events were skipped in all", "yellow", stderr=True)
+    if archive.ignored:
+        say(
+            f"Passed over {counted(len(archive.ignored), 'file')} with no events, such as {archive.ignored[0]}",
+            stderr=True,
+        )
+    return archive
+
+
+COMMANDS = [replay]

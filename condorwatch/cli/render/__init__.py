@@ -1,0 +1,1 @@
+"""Data as text and as JSON."""

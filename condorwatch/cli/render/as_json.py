@@ -1,0 +1,60 @@
+"""The JSON of findings and actions. Its keys are a public interface."""
+
+import json
+
+from condorwatch.core.model.findings import Finding
+from condorwatch.core.model.order import Order, Verdict
+from condorwatch.core.text.formatting import iso_time
+from condorwatch.store.ledger import Entry
+from condorwatch.store.pauses import Pause
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def finding_json(finding: Finding) -> dict[str, object]:
+    return {
+        "rule": finding.rule,
+        "job": finding.job and str(finding.job),
+        "owner": finding.owner,
+        "machine": finding.machine,
+        "time": iso_time(finding.time),
+        "confidence": finding.confidence.value,
+        "summary": finding.summary,
+        "cause": finding.cause,
+        "evidence": finding.evidence,
+        "stands_for": finding.stands_for,
+        "closed": None if finding.closed_at is None else iso_time(finding.closed_at),
+    }
+
+
+def action_json(entry: Entry) -> dict[str, object]:
+    order = entry.order
+    return {
+        "id": entry.id,
+        "time": iso_time(entry.time),
+        "rule": order.rule,
+        "job": order.job and str(order.job),
+        "owner": order.owner,
+        "action": order.action,
+        "result": entry.verdict.result.value,
+        "reason": reason_of(order, entry.verdict),
+        "withheld": entry.verdict.withheld,
+        "edits": [{"attribute": edit.attribute, "old": edit.old, "new": edit.value} for edit in order.edits],
+        "outcome": entry.outcome,
+        "undoes": entry.undoes,
+        "undone_by": entry.undone_by,
+    }
+
+
+def reason_of(order: Order, verdict: Verdict) -> str:
+    """Why the action was called for, after why it did not happen, if it did not."""
+    if verdict.withheld:
+        return f"{verdict.withheld.value}: {verdict.detail}. {order.summary}"
+    return f"{verdict.detail.removesuffix('.')}. {order.summary}" if verdict.detail else order.summary
+
+
+def pause_json(pause: Pause) -> dict[str, object]:
+    until = pause.until and iso_time(pause.until)
+    return {"time": iso_time(pause.time), "until": until, "by": pause.who, "reason": pause.reason}

@@ -1,0 +1,104 @@
+"""Lays a job's story out in the terminal."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from condorwatch.cli.render.explanation.mismatch import mismatch
+from condorwatch.cli.render.explanation.timeline import timeline
+from condorwatch.cli.render.tables import actions_table, console, local_time, plain
+from condorwatch.core.model.findings import Confidence
+from condorwatch.core.model.queue import Status
+from condorwatch.core.text.advice import advice_for
+from condorwatch.core.text.formatting import capitalized, counted
+from condorwatch.operations.explain.explanation import Account
+from condorwatch.operations.explain.headline import verdict
+from condorwatch.operations.explain.settings import DEFAULT, settings_of
+
+INDENT = 2
+
+
+def show(account: Account, every: bool) -> None:
+    out = console()
+    _print(out, plain(verdict(account), "bold"))
+    submitted = account.submitted and f"submitted {local_time(account.submitted, account.zone)}"
+    if about := ", ".join(filter(None, [account.owner and f"owner {account.owner}", submitted or None])):
+        _print(out, plain(capitalized(about), "dim"))
+    if account.runs:
+        _section(out, "Runs", timeline(account, out.width - INDENT, out.options.ascii_only, every))
+    _section(out, "Advice", _bullets(advice_for(account.runs)))
+    _section(out, "What it waits for", _bullets([wait.summary for wait in account.waits]))
+    if account.match and account.match.slots and (every or not account.waits_by_design):
+        once_released = ", were it released" if account.status is Status.HELD else ""
+        _section(
+            out, f"Match against {counted(account.match.slots, 'slot')}{once_released}", mismatch(account.match, every)
+        )
+    _suggestions(out, account)
+    _section(out, "Findings", _findings(account))
+    if account.actions:
+        _section(out, "What condorwatch did", [actions_table(account.actions, every, account.zone)])
+    _section(out, "Settings", _settings(account, every))
+    _section(out, "Notes", _bullets(account.notes))
+
+
+def _print(out: Console, part: RenderableType) -> None:
+    """Tables and indents pad each line to the full width, which spoils a paste into a mail."""
+    for line in out.render_lines(part, pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        out.print(text, soft_wrap=True)
+
+
+def _section(out: Console, heading: str, parts: Iterable[RenderableType]) -> None:
+    if shown := list(parts):
+        _print(out, Group("", plain(heading, "bold blue"), Padding(Group(*shown), (0, 0, 0, INDENT))))
+
+
+def _bullets(sentences: list[str]) -> Iterator[RenderableType]:
+    for sentence in sentences:
+        line = Table.grid(padding=(0, 1))
+        line.add_column()
+        line.add_column(overflow="fold")
+        line.add_row("-", plain(sentence))
+        yield line if len(sentences) > 1 else plain(sentence)
+
+
+def _suggestions(out: Console, account: Account) -> None:
+    if account.suggestions:
+        _print(out, Group("", plain("What would make it match", "bold blue")))
+    for number, suggestion in enumerate(account.suggestions, 1):
+        gain = f"Gains {counted(suggestion.slots_gained, 'slot')}, {suggestion.slots_free:,} free now."
+        line = Table.grid(padding=(0, 1))
+        line.add_column()
+        line.add_column(overflow="fold")
+        words = [plain(suggestion.summary), plain(gain, "green"), plain(suggestion.caution, "yellow")]
+        line.add_row(f"{' ' * INDENT}{number}.", Text(" ").join(filter(None, words)))
+        _print(out, line)
+        # A command is never wrapped, so that it can be copied.
+        out.print(plain(f"{' ' * (INDENT + 3)}{suggestion.command}", "cyan"), soft_wrap=True)
+
+
+def _findings(account: Account) -> Iterator[RenderableType]:
+    for finding in account.findings[-10:]:
+        span = f"since {local_time(finding.time, account.zone)}"
+        if finding.closed_at is not None:
+            span = f"{local_time(finding.time, account.zone)} to {local_time(finding.closed_at, account.zone)}"
+        style = "red" if finding.confidence is Confidence.CONFIRMED else "yellow"
+        yield Text("  ").join([plain(finding.rule, "bold"), plain(finding.confidence.value, style), plain(span, "dim")])
+        yield Padding(plain(finding.summary), (0, 0, 0, INDENT))
+
+
+def _settings(account: Account, every: bool) -> Iterator[RenderableType]:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(overflow="fold")
+    table.add_column(overflow="fold")
+    for key, value, origin in settings_of(account.policy):
+        if every or origin != DEFAULT or key == "mode":
+            table.add_row(plain(f"{key} = {json.dumps(value, ensure_ascii=False)}"), plain(origin, "dim"))
+    yield table
+    if not every:
+        yield plain("The rest are defaults; --all lists them.", "dim")

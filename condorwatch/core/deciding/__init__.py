@@ -1,0 +1,1 @@
+"""From histories to findings, and from findings to orders."""

@@ -1,0 +1,68 @@
+"""Takes the results of orders back into the cases and the budgets."""
+
+from collections.abc import Callable
+
+from condorwatch.core.actions import RELEASE
+from condorwatch.core.deciding import ladder
+from condorwatch.core.deciding.budgets import Spending
+from condorwatch.core.model.order import Order, Result, Verdict
+from condorwatch.core.model.subject import Subject
+from condorwatch.core.policy.settings import Mode
+from condorwatch.core.tracking.lifecycle import Lifecycle
+from condorwatch.core.tracking.state import Case
+
+
+class Results:
+    """`changed` is told of each case that has to be decided again."""
+
+    def __init__(
+        self, life: Lifecycle, spent: dict[Mode, Spending], live: bool, changed: Callable[[tuple[Subject, str]], None]
+    ) -> None:
+        self._life = life
+        self._state = life.state
+        self._spent = spent
+        self._live = live
+        self._changed = changed
+
+    def begin(self, order: Order, entry: int) -> None:
+        """The order has its ledger entry and is about to be carried out."""
+        if case := self._case(order):
+            case.pending = entry
+            if order.action.touches_job:
+                # The job may run, or even finish, before the result is known.
+                case.acted_at, case.outcomes[entry] = order.decided_at, None
+        if order.action.run_ending and order.job in self._state.histories:
+            self._state.histories[order.job].expected_ending = order.action.run_ending
+
+    def conclude(self, order: Order, verdict: Verdict, now: float, entry: int | None = None) -> None:
+        """Takes the result of an order or a rehearsal. An unknown result leaves the case waiting for a known one."""
+        if verdict.result is Result.UNKNOWN:
+            return
+        happened = verdict.result in (Result.DONE, Result.WOULD)
+        if not happened and order.costs_budget:
+            self._spent[Mode.ENFORCE if order.enforced else Mode.OBSERVE].refund(order)
+        history = self._state.histories.get(order.job) if order.job else None
+        if history and order.action.run_ending and not happened:
+            history.expected_ending = None
+        case = self._case(order)
+        if case is None:
+            return
+        rounds, case.pending = case.rounds, None
+        ladder.apply_verdict(case, order, verdict, now)
+        subject = order.subject
+        counts_for_node = verdict.result is Result.DONE or not self._live
+        if case.rounds > rounds and counts_for_node and (node := ladder.node_key(self._state, subject, order.rule)):
+            self._state.memory.node_rounds[node] = (self._state.memory.node_rounds.get(node, (0, 0))[0] + 1, now)
+        if verdict.result is not Result.DONE:
+            case.outcomes.pop(entry or 0, None)
+        elif order.action.holds and not order.action.releases:
+            case.held_at = now
+        elif order.ends_case:
+            self._life.note_end_of_hold(order.rule, case)
+        elif order.action is RELEASE or order.then_release:
+            case.held_at = None
+        self._changed((subject, order.rule))
+
+    def _case(self, order: Order) -> Case | None:
+        self._state.news.subjects.add(order.subject)
+        return self._state.case_of(order)

@@ -1,0 +1,280 @@
+"""Asks the rules about the jobs that changed or whose deadline has come, and keeps the findings up to date."""
+
+import heapq
+from collections import defaultdict
+from dataclasses import replace
+from math import inf
+
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Confidence, Cover, Finding, Sighting
+from condorwatch.core.model.history import JobHistory
+from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.model.subject import THE_POOL, Group, Subject, place
+from condorwatch.core.model.units import MINUTE
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.policy.settings import RuleSettings, thresholds
+from condorwatch.core.rules.rule import JobRule, PoolRule, Rule
+from condorwatch.core.rules.site_rule import condition_name
+from condorwatch.core.rules.view import JobView, PoolView
+from condorwatch.core.tracking.lifecycle import Lifecycle
+from condorwatch.core.tracking.state import Case
+
+# A pool rule reads all recent runs, so the more there are, the fewer times it is asked in one of its windows.
+MOST_POOL_CHECKS = 200
+FEWEST_POOL_CHECKS = 20
+SMALL_POOL_RUNS = 500
+RETRY_FAILED_RULE_AFTER = MINUTE
+
+
+class Detector:
+    def __init__(self, life: Lifecycle, policy: Policy, has_queue: bool) -> None:
+        self._life = life
+        self._state = life.state
+        self._policy = policy
+        self._has_queue = has_queue
+        rules = [rule for rule in policy.rules.values() if has_queue or not rule.needs_queue]
+        self._job_rules = {
+            status: [rule for rule in rules if isinstance(rule, JobRule) and status in rule.statuses]
+            for status in (None, *Status)
+        }
+        self._asks_about_any_job = any(
+            isinstance(rule, JobRule) and not (rule.needs_trouble or rule.needs_queue) for rule in rules
+        )
+        self._attributes = {
+            rule.name: {name for need in policy.needs(rule.name) for name in need.attributes} for rule in rules
+        }
+        self._custom_rules = [rule.name for rule in rules if rule.is_custom]
+        self._pool_rules = [r for r in rules if isinstance(r, PoolRule) and policy.settings[r.name].enabled]
+        self._pool_due = {rule.name: -inf for rule in self._pool_rules}
+        self._pool_checked = dict(self._pool_due)
+        self._pool_news: object = None
+        self._affected: dict[str, dict[JobId, Sighting]] = {}
+        self._wake_at: dict[JobId, float] = {}
+        self._wakes: list[tuple[float, JobId]] = []
+        self.sightings: dict[str, dict[Subject, Sighting]] = defaultdict(dict)  # of open cases, by rule
+        self.changed: set[tuple[Subject, str]] = set()  # cases that the decider has yet to see
+        self.assumed_covers: dict[str, Cover] = {}  # of the pool rules that raise
+        self._close_orphans()
+
+    def _close_orphans(self) -> None:
+        """Findings about a machine or the pool whose rule is now off."""
+        for subject, cases in self._state.pool_cases():
+            for name, case in cases.items():
+                if name not in self._pool_due and case.finding:
+                    self._close(subject, name, case, case.finding.time)
+
+    def next_deadline(self) -> float:
+        return min(self._wakes[0][0] if self._wakes else inf, min(self._pool_due.values(), default=inf))
+
+    def flush_pool_rules(self) -> None:
+        self._pool_due = dict.fromkeys(self._pool_due, -inf)
+
+    def detect(self, now: float) -> None:
+        self._check_pool(now)
+        to_check = self._state.to_check
+        while self._wakes and self._wakes[0][0] <= now:
+            due, job = heapq.heappop(self._wakes)
+            if self._wake_at.get(job) == due:
+                del self._wake_at[job]
+                to_check.add(job)
+        if to_check:
+            later = set(filter(self._state.is_unread, to_check)) if self._state.unread_owners else set()
+            self._state.to_check = later
+            for job in sorted(to_check - later):
+                self._check_job(job, now)
+
+    def _check_job(self, job: JobId, now: float) -> None:
+        state = self._state
+        history = state.histories.get(job)
+        if history is None or history.finished:
+            self._wake_at.pop(job, None)
+            for sightings in self.sightings.values():
+                sightings.pop(job, None)
+            return
+        is_troubled = history.runs or history.failed_starts or history.holds or job in state.cases or job in state.ads
+        if not (is_troubled or self._asks_about_any_job or self._affected):
+            return
+        if self._has_queue and history.global_id and job in state.cases and job not in state.ads:
+            # After a restart only its ad can tell which settings its cases are under.
+            state.to_look_up.setdefault(job, False)
+            return
+        view = JobView(state, history, now)
+        if self._custom_rules:
+            self._time_conditions(view)
+        settings = self._policy.for_job(state.owner(job), state.ads.get(job)).settings
+        cases = state.cases.get(job, {})
+        found: dict[str, Sighting] = {}
+        failed = []
+        for rule in self._job_rules[view.status]:
+            if settings[rule.name].enabled:
+                view.case, view.declared = cases.get(rule.name), self._attributes[rule.name]
+                try:
+                    if sighting := rule.check(view, settings[rule.name]):
+                        found[rule.name] = sighting
+                except Exception as error:
+                    failed.append(rule.name)
+                    state.news.rule_errors.append((rule.name, job, repr(error)))
+        for name, affected in self._affected.items():
+            if job in affected and settings[name].enabled:
+                found[name] = affected[job]
+        for name, sighting in found.items():
+            self._see(job, self._policy.rules[name], sighting, now)
+        for name, case in list(cases.items()):
+            if name in found or case.opened_at is None:
+                continue
+            if name in failed:
+                self._doubt(name, job)
+            elif case.held_at is not None and name in settings:
+                self._keep_held(view, self._policy.rules[name], settings[name], case)
+            else:
+                self._close(job, name, case, now)
+        if view.wake_at < self._wake_at.get(job, inf):
+            self._wake_at[job] = view.wake_at
+            heapq.heappush(self._wakes, (view.wake_at, job))
+
+    def _doubt(self, rule: str, subject: Subject) -> None:
+        """A rule that raises has not said that the fault is gone, nor that it is still there."""
+        if sighting := self.sightings[rule].get(subject):
+            self.sightings[rule][subject] = replace(sighting, confirmed=False)
+
+    def _keep_held(self, view: JobView, rule: Rule, settings: RuleSettings, case: Case) -> None:
+        """A job under our hold still needs a person, so its finding stays."""
+        job, finding = view.history.job, case.finding
+        sighting = self.sightings[rule.name].get(job)
+        if finding:
+            sighting = Sighting(summary=finding.summary, cause=finding.cause, evidence_at=case.evidence_at or 0)
+        if sighting is None:
+            return
+        cured = rule.is_cured(view) if isinstance(rule, JobRule) and rule.is_cured else False
+        # The rule cannot be asked about a held job, so its later steps rest on the settings that it was held under.
+        stands = cured is False and case.held_under in (None, thresholds(settings))
+        summary = "The reason for its hold has passed." if cured else sighting.summary
+        self.sightings[rule.name][job] = replace(sighting, confirmed=stands, cured=bool(cured), summary=summary)
+        self.changed.add((job, rule.name))
+
+    def _time_conditions(self, view: JobView) -> None:
+        """Notes since when each of the site's conditions has been true."""
+        job = view.history.job
+        ad = self._state.ads.get(job)
+        self._note_lapses(view.history, ad)
+        for name in self._custom_rules:
+            case = self._state.cases.get(job, {}).get(name)
+            since: float | None
+            if ad and ad.current and condition_name(name) in ad.satisfied:
+                case = case or self._case(job, name)
+                # Time in an earlier run does not count.
+                since = case.true_since or ad.observed_at
+                since = since if ad.entered_status <= since or ad.status is Status.HELD else ad.observed_at
+            else:
+                since = case.true_since if case and ad is None and self._state.pool is None else None
+            if case and case.true_since != since:
+                case.true_since = since
+                self._state.news.subjects.add(job)
+
+    def _note_lapses(self, history: JobHistory, ad: JobAd | None) -> None:
+        """Notes which of the site's conditions have been false since a person said stop."""
+        if history.overruled_at is None or ad is None or ad.observed_at < max(history.overruled_at, history.noticed_at):
+            return
+        lasting = ad.satisfied - ad.lapsed if ad.current else frozenset()
+        if new := {name for name in self._custom_rules if condition_name(name) not in lasting} - {*history.lapsed}:
+            history.lapsed = (*history.lapsed, *sorted(new))
+            self._state.news.subjects.add(history.job)
+
+    def _check_pool(self, now: float) -> None:
+        state = self._state
+        news = (state.troubles_seen, state.pool)
+        has_news, self._pool_news = news != self._pool_news, news
+        if not has_news and min(self._pool_due.values(), default=inf) > now:
+            return
+        checks = MOST_POOL_CHECKS / min(
+            max(len(state.recent) / SMALL_POOL_RUNS, 1), MOST_POOL_CHECKS / FEWEST_POOL_CHECKS
+        )
+        for rule in self._pool_rules:
+            settings = self._policy.settings[rule.name]
+            rest = getattr(settings, "window", 0) / checks
+            if has_news:
+                earliest = min(self._pool_checked[rule.name], now) + rest
+                self._pool_due[rule.name] = min(self._pool_due[rule.name], max(now, earliest))
+            if self._pool_due[rule.name] > now:
+                continue
+            view, self._pool_checked[rule.name] = PoolView(state, now), now
+            try:
+                found = {sighting.group or place(sighting.machine): sighting for sighting in rule.check(view, settings)}
+            except Exception as error:
+                state.news.rule_errors.append((rule.name, THE_POOL, repr(error)))
+                self._pool_due[rule.name] = now + RETRY_FAILED_RULE_AFTER
+                self._doubt_pool_rule(rule)
+            else:
+                self._pool_due[rule.name] = max(view.wake_at, now + rest)
+                self.assumed_covers.pop(rule.name, None)
+                self._take_pool_sightings(rule, found, now)
+
+    def _doubt_pool_rule(self, rule: PoolRule) -> None:
+        """Its findings stay, and what it could have shielded is shielded."""
+        for subject in self.sightings[rule.name]:
+            self._doubt(rule.name, subject)
+        affected = self._affected.get(rule.name, {})
+        affected |= {job: replace(sighting, confirmed=False) for job, sighting in affected.items()}
+        if rule.may_cover:
+            self.assumed_covers[rule.name] = rule.may_cover
+
+    def _take_pool_sightings(self, rule: PoolRule, found: dict[Group, Sighting], now: float) -> None:
+        for subject, sighting in found.items():
+            self._see(subject, rule, sighting, now)
+        for subject, cases in self._state.pool_cases():
+            if subject not in found and rule.name in cases and cases[rule.name].opened_at is not None:
+                self._close(subject, rule.name, cases[rule.name], now)
+        if any(variant.touches_jobs for variant in self._policy.variants(rule.name)):
+            affected = {job: sighting for sighting in found.values() for job in sighting.affects}
+            self._state.to_check.update(affected, self._affected.get(rule.name, ()))
+            self._affected[rule.name] = affected
+
+    def _case(self, subject: Subject, rule: str) -> Case:
+        if isinstance(subject, Group):
+            self._state.pool_subjects.add(subject)
+        cases = self._state.cases.setdefault(subject, {})
+        return cases.get(rule) or cases.setdefault(rule, Case())
+
+    def _see(self, subject: Subject, rule: Rule, sighting: Sighting, now: float) -> None:
+        state, case = self._state, self._case(subject, rule.name)
+        self.sightings[rule.name][subject] = sighting
+        self.changed.add((subject, rule.name))
+        if case.opened_at is None:
+            case.opened_at = now
+            state.news.subjects.add(subject)
+        job = subject if isinstance(subject, JobId) else None
+        if job and isinstance(rule, PoolRule):
+            return  # the machine's finding speaks for the jobs that it affects
+        if case.finding is None:
+            state.memory.findings_raised += 1
+            case.finding = Finding(id=state.memory.findings_raised, rule=rule.name, job=job, time=now)
+            state.news.opened.append(case.finding)
+        if _update(case.finding, sighting, state.owner(job) if job else None):
+            state.news.findings[case.finding.id] = case.finding
+            state.news.subjects.add(subject)
+
+    def _close(self, subject: Subject, rule: str, case: Case, now: float) -> None:
+        self._life.close_finding(case, now)
+        self.sightings[rule].pop(subject, None)
+        if not case.touched_job:
+            # A warning given for an earlier fault is no warning for the next.
+            case.step, case.stepped_at = 0, None
+        self._state.news.subjects.add(subject)
+
+
+def _update(finding: Finding, sighting: Sighting, owner: str | None) -> bool:
+    """Returns whether anything changed."""
+    latest = {
+        "owner": owner,
+        "machine": sighting.machine,
+        "group": sighting.group,
+        "confidence": Confidence.CONFIRMED if sighting.confirmed else Confidence.SUSPECTED,
+        "summary": sighting.summary,
+        "cause": sighting.cause,
+        "evidence": dict(sighting.evidence),
+        "stands_for": sighting.stands_for,
+    }
+    changed = {name: value for name, value in latest.items() if getattr(finding, name) != value}
+    for name, value in changed.items():
+        setattr(finding, name, value)
+    return bool(changed)

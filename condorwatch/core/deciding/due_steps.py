@@ -1,0 +1,67 @@
+"""Words the order for a step that is due."""
+
+from dataclasses import dataclass
+
+from condorwatch.core.actions import RELEASE, REPORT
+from condorwatch.core.deciding.gate import Request
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.order import Guard, Order
+from condorwatch.core.model.subject import Subject
+from condorwatch.core.policy.overrides import JobPolicy
+from condorwatch.core.policy.settings import Mode
+from condorwatch.core.rules.rule import Rule
+from condorwatch.core.tracking.state import Case
+
+
+@dataclass(slots=True)
+class Due:
+    subject: Subject
+    rule: Rule
+    case: Case
+    sighting: Sighting
+    policy: JobPolicy
+    owner: str | None
+    index: int  # of the step; a cure's release comes after the last
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.policy.settings[self.rule.name].steps
+
+    @property
+    def step(self) -> Step:
+        return Step(RELEASE) if self.sighting.cured else self.steps[self.index]
+
+    @property
+    def mode(self) -> Mode:
+        return self.policy.modes[self.rule.name]
+
+
+def order_for(item: Due, request: Request, now: float) -> Order:
+    step, sighting = item.step, item.sighting
+    following = next((later for later in item.steps[item.index + 1 :] if later.action is not REPORT), None)
+    guard = Guard.of(request.ad) if request.ad else None
+    order = Order(
+        rule=item.rule.name,
+        action=step.action,
+        job=item.subject if isinstance(item.subject, JobId) else None,
+        owner=item.owner,
+        step=item.index,
+        decided_at=now,
+        summary=sighting.summary,
+        cause=sighting.cause,
+        advice=item.rule.advice,
+        subcode=item.rule.subcode,
+        evidence_at=sighting.evidence_at,
+        guard=guard.for_any_run() if guard and sighting.never_rerun else guard,
+        ends_case=sighting.cured,
+        machine=sighting.machine,
+        group=sighting.group,
+        next_action=following.action if following else None,
+        next_after=following.after if following else 0,
+        owner_asked=request.owner_asked,
+        confirmed=sighting.confirmed,
+        enforced=item.mode is Mode.ENFORCE,
+    )
+    return step.action.fill_in(order, step, sighting, request.status)

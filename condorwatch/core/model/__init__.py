@@ -1,0 +1,1 @@
+"""The nouns: events, job ads, runs, holds, subjects, findings and orders."""

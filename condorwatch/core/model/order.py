@@ -1,0 +1,149 @@
+"""What condorwatch does, and what came of it."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from condorwatch.core.model.action import Action
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.match import Edit
+from condorwatch.core.model.queue import ACTIVE, JobAd, Status
+from condorwatch.core.model.subject import About, Group
+
+
+class Result(StrEnum):
+    DONE = "done"
+    WOULD = "would"
+    WITHHELD = "withheld"
+    REFUSED = "refused"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+class Withheld(StrEnum):
+    EXEMPT = "exempt"
+    UNIVERSE = "universe"
+    SUSPECTED = "suspected"
+    PAUSED = "paused"
+    STALE = "stale"
+    NOT_ALLOWED = "not_allowed"
+    HOLD_WOULD_REMOVE = "hold_would_remove"
+    DELIBERATE_HOLD = "deliberate_hold"
+    USED_UP = "used_up"
+    HISTORY = "history"
+    COVERED = "covered"
+    BREAKER = "breaker"
+    BUDGET = "budget"
+    NO_REMEDY = "no_remedy"
+    JOB_STATE = "job_state"
+    OVERRULED = "overruled"
+    OLD_HOLD = "old_hold"
+    NO_RERUN = "no_rerun"
+    RELEASE_LIMIT = "release_limit"
+
+
+WHY_WITHHELD = {
+    Withheld.EXEMPT: "the job is exempt",
+    Withheld.UNIVERSE: "DAGMan, scheduler, local and grid universe jobs are never touched",
+    Withheld.SUSPECTED: "the finding is only suspected",
+    Withheld.PAUSED: "acting is paused",
+    Withheld.STALE: "the facts are stale",
+    Withheld.NOT_ALLOWED: "the action is not in safety.allow",
+    Withheld.HOLD_WOULD_REMOVE: "a remove policy would delete the job once it is held",
+    Withheld.DELIBERATE_HOLD: "a person put the job on hold",
+    Withheld.USED_UP: "the rule's max_attempts are used up",
+    Withheld.HISTORY: "it happened before condorwatch first started, and the job is running again",
+    Withheld.COVERED: "a pool-wide cause explains it",
+    Withheld.BREAKER: "so many jobs are affected that the rule's breaker is open",
+    Withheld.BUDGET: "the budget is spent",
+    Withheld.NO_REMEDY: "this remedy would not help",
+    Withheld.JOB_STATE: "the job is not in a state that this action applies to",
+    Withheld.OVERRULED: "a person released the job or undid an action, and this is no news to them",
+    Withheld.OLD_HOLD: "the hold is from before the rule was enforced, or older than its max_age; "
+    "old_holds = true asks for such holds too",
+    Withheld.NO_RERUN: "the job has started once, and may not run twice",
+    Withheld.RELEASE_LIMIT: "the job has been released as often as SYSTEM_MAX_RELEASES allows",
+}
+
+
+class Outcome(StrEnum):
+    """What a job did after an action."""
+
+    RAN = "ran"
+    FINISHED = "finished"
+    RELEASED = "released"
+    REMOVED = "removed"
+    GONE = "gone"  # it left the queue, and no log says how
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Guard:
+    """What was seen. The schedd acts only if all of it still holds."""
+
+    global_id: str
+    statuses: tuple[Status, ...]
+    holds: int
+    shadow_starts: int | None = None
+    entered_status: float | None = None
+    submitted: float | None = None  # stands in for `global_id` in a batch
+
+    @classmethod
+    def of(cls, ad: JobAd) -> "Guard":
+        return cls(
+            global_id=ad.global_id,
+            statuses=(ad.status,),
+            holds=ad.holds,
+            shadow_starts=ad.shadow_starts,
+            entered_status=ad.entered_status,
+            submitted=ad.submitted,
+        )
+
+    def for_any_run(self) -> "Guard":
+        """For an action that must land even if the job has started, or stopped, meanwhile."""
+        is_active = all(status in ACTIVE for status in self.statuses)
+        return replace(self, statuses=ACTIVE, shadow_starts=None, entered_status=None) if is_active else self
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Order(About):
+    rule: str
+    action: Action
+    job: JobId | None  # None only to notify about a machine or the pool
+    owner: str | None = None
+    step: int = 0
+    decided_at: float = 0.0
+    summary: str
+    cause: str = ""
+    advice: str = ""
+    subcode: int = 0
+    evidence_at: float = 0.0
+    guard: Guard | None = None  # None where there is no queue
+    edits: tuple[Edit, ...] = ()
+    then_release: bool = False
+    ends_case: bool = False  # it releases our own hold, whose reason has passed
+    avoid: tuple[tuple[str, ...], ...] = ()
+    avoid_until: float | None = None
+    machine: str | None = None
+    group: Group | None = None
+    next_action: Action | None = None  # for a notice: what comes next, and how much later
+    next_after: float = 0.0
+    owner_asked: bool = False
+    by_person: bool = False  # an undo
+    confirmed: bool = True
+    enforced: bool = True  # False in observe mode
+
+    @property
+    def costs_budget(self) -> bool:
+        return self.action.touches_job and not self.owner_asked
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """How an order ended."""
+
+    result: Result
+    detail: str = ""
+    withheld: Withheld | None = None
+
+    @classmethod
+    def withhold(cls, why: Withheld, detail: str = "") -> "Verdict":
+        return cls(Result.WITHHELD, detail or WHY_WITHHELD[why], why)

@@ -1,0 +1,225 @@
+"""What the schedd and the collector say. A fact that is not known is None."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Literal
+
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.match import Match
+
+
+class Status(IntEnum):
+    IDLE = 1
+    RUNNING = 2
+    REMOVED = 3
+    COMPLETED = 4
+    HELD = 5
+    TRANSFERRING_OUTPUT = 6
+    SUSPENDED = 7
+
+
+Scalar = bool | int | float | str
+ON_A_SLOT = (Status.RUNNING, Status.TRANSFERRING_OUTPUT, Status.SUSPENDED)
+ACTIVE = (Status.IDLE, *ON_A_SLOT)
+IN_QUEUE = (*ACTIVE, Status.HELD)
+
+# Scheduler (which DAGMan runs in), grid and local: these take no slot, and acting on them reaches other jobs.
+UNMANAGED_UNIVERSES = (7, 9, 12)
+HELD_BY_COMMAND = 1
+# condor_hold, `hold = true` in the submit file, and input still being spooled.
+DELIBERATE_HOLD_CODES = (HELD_BY_COMMAND, 15, 16)
+# HTCondor keeps nothing but the reason and the subcode to tell who held or released a job.
+REASON_PREFIX = "condorwatch: "
+NUDGE_SUBCODE = 19600
+NO_RERUN = "no-rerun"  # a CondorwatchProfile
+
+
+def reason_prefix(rule: str) -> str:
+    return f"{REASON_PREFIX}{rule}:"
+
+
+def is_our_reason(reason: str | None) -> bool:
+    return reason is not None and reason.startswith(REASON_PREFIX)
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    time: float
+    code: int | None = None
+    subcode: int | None = None
+    reason: str | None = None
+    excused: bool = False  # see Run
+
+    @property
+    def deliberate(self) -> bool:
+        """Whether a person, or condorwatch, asked for this hold."""
+        return self.code in DELIBERATE_HOLD_CODES
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether some condorwatch meant the job to stay held."""
+        return is_our_reason(self.reason) and self.subcode != NUDGE_SUBCODE
+
+
+class WaitsFor(StrEnum):
+    """What keeps a job idle by design."""
+
+    COOL_DOWN = "cool-down"
+    DEFERRAL = "deferral"
+    CONCURRENCY_LIMIT = "concurrency limit"
+    ANOTHER_SCHEDULER = "another scheduler"
+
+
+class Visibility(StrEnum):
+    NO_FILES = "no output files"
+    HIDDEN = "not visible"
+    VISIBLE = "visible"
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A running job's standard output and error, as the access point sees them."""
+
+    visibility: Visibility
+    size: int = 0
+    modified: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobAd:
+    job: JobId
+    global_id: str
+    observed_at: float  # when the query began
+    current: bool = True  # False once sweeps no longer fetch the job: then it only tells which settings apply
+    thorough: bool = False  # whether slots and output files were consulted too
+    owner: str
+    user: str | None = None  # owner@domain
+    status: Status
+    entered_status: float
+    submitted: float | None = None
+    universe: int = 5
+    groups: tuple[str, ...] = ()  # its accounting group, with and without the user
+    batch: str | None = None
+    dag_node: str | None = None
+    dag: int | None = None
+    logs: tuple[str, ...] = ()
+    unmaterialized: int = 0  # jobs of its cluster that are still to come
+
+    shadow_starts: int = 0
+    has_executed: bool = False
+    executing_since: float | None = None  # of the current or last run; None if that has not reached its program
+    previous_start: float | None = None
+    last_vacate: float | None = None
+    vacates: int | None = None  # of runs that reached their program; 23.x does not count them
+    slot: str | None = None
+    last_slot: str | None = None
+    cpus: float | None = None
+    suspended: bool = False
+    transferring: bool = False
+    checkpointed: bool = False
+
+    cpu_seconds: float | None = None
+    cpu_sample_age: float | None = None  # how far into a run cpu_seconds was measured, maybe the previous run
+    slot_cpu_usage: float | None = None
+    gpu_usage: float | None = None
+    output: Output | None = None
+
+    image_kb: int | None = None
+    rss_kb: int | None = None
+    memory_mb: int | None = None
+    request_memory_mb: int | None = None
+    slot_memory_mb: int | None = None  # of its last run
+    next_request_mb: int | None = None  # what RequestMemory gives after a release, if it is an expression
+    match: Match | None = None
+
+    holds: int = 0
+    hold: Hold | None = None
+    removed_if_held: bool = False
+    most_releases: int | None = None  # SYSTEM_MAX_RELEASES
+    released_at: float | None = None  # while it is idle straight from a hold
+    overruled: bool = False  # its last release was a person's, of a hold of ours
+    manages_own_memory: bool = False  # it has retry_request_memory, or a release policy that covers this hold
+    released_early: bool = False  # from a hold, before its last run had ended
+    waits_for: WaitsFor | None = None
+    attributes: Mapping[str, Scalar | None] | None = None  # those that rules name in their `Needs`
+
+    ignore: bool = False
+    profile: str | None = None
+    satisfied: frozenset[str] = frozenset()  # names of the site's conditions that are true of it
+    undecided: frozenset[str] = frozenset()  # those that evaluate to an error
+    lapsed: frozenset[str] = frozenset()  # of a running job that is `overruled`: those that were false while it waited
+
+    @property
+    def queued_at(self) -> float | None:
+        """Its submit time, unless that lies ahead: the owner can edit it, and a clock can be wrong."""
+        return self.submitted if self.submitted and self.submitted <= self.observed_at + 1 else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Waiting:
+    """An idle job's autocluster: its owner's jobs that look alike to the negotiator."""
+
+    match: Match | None
+    considered_at: float | None  # when the negotiator last matched or rejected any of them
+    rejection: str | None = None
+    alike: int = 1  # how many have been idle for long
+    leads: bool = True  # exactly one job speaks for the autocluster
+    unlisted: int = 0  # on the leader: those of `alike` that were not fetched
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PoolFacts:
+    observed_at: float
+    jobs: Mapping[Status, int] = field(default_factory=dict)
+    schedd_is_full: bool = False  # MAX_JOBS_RUNNING is reached, or the schedd has curbed matchmaking
+    negotiator_asked: bool = False  # it is only asked while a job waits beside a free slot
+    last_negotiation: float | None = None  # the start of its last cycle; None if it did not answer
+    preemption_policy: Mapping[str, str] = field(default_factory=dict)  # knob -> expression, where readable
+    site_rule_jobs: Mapping[str, int] = field(default_factory=dict)  # by condition, if too many to fetch them all
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """Jobs of one cluster that write to the same logs."""
+
+    cluster: int
+    owner: str
+    batch: str | None
+    logs: tuple[str, ...]
+    jobs: int
+    program: str | None = None  # equal for clusters whose jobs are alike; asked for once, and only within a batch
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """An owner, a group or an attribute that the configuration names."""
+
+    kind: Literal["owner", "group", "attribute"]
+    name: str
+    place: str  # the override or the site's rule
+    subgroups_too: bool = False
+
+    @property
+    def warning(self) -> str:
+        if self.kind == "attribute":
+            return f"{self.place} uses {self.name}, which no job in the queue has; check its spelling"
+        known = "user that the schedd knows" if self.kind == "owner" else "job in the queue"
+        return f'{self.place} names the {self.kind} "{self.name}", which matches no {known}; check its spelling'
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Snapshot:
+    """The answer to one look at the queue."""
+
+    observed_at: float
+    ads: tuple[JobAd, ...] = ()
+    gone: tuple[JobId, ...] = ()  # asked for by id, and not in the queue
+    submissions: tuple[Submission, ...] = ()
+    is_census: bool = False  # `submissions` covers the whole queue
+    pool: PoolFacts | None = None  # set by a sweep, whose `ads` are all the jobs that a rule cares about
+    waiting: Mapping[JobId, Waiting] | None = None  # None: this sweep left the idle jobs as they were last judged
+    warnings: tuple[str, ...] = ()
+    selectors: Mapping[Selector, bool] = field(default_factory=dict)  # whether each that was tested matches anything
+    collector_failed: bool = False
+    schedd_seconds: float = 0.0  # how long the schedd took to answer

@@ -1,0 +1,1 @@
+"""The settings, and which of them apply to a job."""

@@ -1,0 +1,83 @@
+"""One job keeps losing its runs."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from condorwatch.core.actions import AVOID_MACHINE, HOLD
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.queue import ACTIVE, NO_RERUN
+from condorwatch.core.model.units import HOUR, Count, Interval, PerJobCount
+from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.rules.relapse import has_outlasted
+from condorwatch.core.rules.rule import JobRule
+from condorwatch.core.rules.view import JobView
+from condorwatch.core.text.formatting import counted, duration, iso_time
+from condorwatch.core.tracking.causes import PREEMPTED
+from condorwatch.core.tracking.places import places_to_avoid
+
+# Interruptions too far apart for the window are still reported, once there are this many times `count`.
+SLOW_BURN = 4
+
+
+@dataclass(frozen=True)
+class Settings(RuleSettings):
+    steps: tuple[Step, ...] = (Step(AVOID_MACHINE),)
+    max_attempts: Count = 5
+    count: PerJobCount = 5
+    window: Interval = 6 * HOUR
+    spare_checkpointing: bool = True
+
+
+def check(job: JobView, settings: Settings) -> Sighting | None:
+    if job.history.interruption_count < settings.count:
+        return None
+    lost = job.interruptions
+    if settings.spare_checkpointing:
+        lost = [] if job.ad and job.ad.checkpointed else [run for run in lost if not run.checkpointed]
+    recent = job.within(settings.window, lost)
+    confirmed = len(recent) >= settings.count
+    if not confirmed and len(lost) < max(SLOW_BURN * settings.count, 10):
+        return None
+    runs = recent if confirmed else lost
+
+    never_rerun = settings.count == 1
+    if not never_rerun and has_outlasted(job, runs):
+        return None
+    # Preemption follows the job's priority, wherever it runs.
+    is_preempted = sum(run.cause == PREEMPTED for run in runs) >= len(runs) / 2
+
+    last = runs[-1]
+    span = f" within {duration(settings.window)}" if confirmed and len(runs) > 1 else ""
+    place = f", last on {last.slot or last.machine}" if last.slot or last.machine else ""
+    return Sighting(
+        summary=f"Interrupted {counted(len(runs), 'time')}{span}{place}, "
+        f"which threw away {duration(sum(run.seconds for run in runs))} of running.",
+        cause="interrupted, and may not run twice" if never_rerun else "interrupted again and again",
+        confirmed=confirmed,
+        machine=last.machine,
+        evidence_at=last.ended_at,
+        evidence={
+            "interruptions": len(runs),
+            "last_at": iso_time(last.ended_at),
+            "lost_core_seconds": round(sum(run.core_seconds for run in runs)),
+            "machines": dict(Counter(run.machine for run in runs if run.machine).most_common(5)),
+        },
+        avoid=() if is_preempted else places_to_avoid(runs),
+        never_rerun=never_rerun,
+    )
+
+
+RULE = JobRule(
+    name="repeated_evictions",
+    settings=Settings,
+    check=check,
+    needs_trouble=True,
+    statuses=ACTIVE,
+    offers=(AVOID_MACHINE,),
+    profiles={NO_RERUN: {"enabled": True, "count": 1, "spare_checkpointing": False, "steps": (Step(HOLD),)}},
+    forbids_rerun=lambda settings: settings.count == 1 and any(step.action.stops_job for step in settings.steps),
+    answers_interruptions=True,
+    subcode=19602,
+    advice="Check that the job can safely run again.",
+)

@@ -1,0 +1,71 @@
+"""One job's starts keep failing."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from condorwatch.core.actions import AVOID_MACHINE
+from condorwatch.core.model.action import Step
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.history import Ending
+from condorwatch.core.model.holds import quoted
+from condorwatch.core.model.queue import ACTIVE
+from condorwatch.core.model.units import HOUR, Interval, PerJobCount
+from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.rules.relapse import has_outlasted
+from condorwatch.core.rules.rule import JobRule
+from condorwatch.core.rules.view import JobView
+from condorwatch.core.text.formatting import counted, duration, iso_time
+from condorwatch.core.tracking.places import places_to_avoid
+
+TO_BLAME = 2 / 3  # of the latest failures, on one machine
+
+
+@dataclass(frozen=True)
+class Settings(RuleSettings):
+    steps: tuple[Step, ...] = (Step(AVOID_MACHINE),)
+    count: PerJobCount = 10
+    window: Interval = HOUR
+
+
+def check(job: JobView, settings: Settings) -> Sighting | None:
+    history = job.history
+    if len(history.failed_starts) + history.interruption_count < settings.count:
+        return None
+    crashed = [run for run in history.runs if run.ending is Ending.SHADOW_EXCEPTION]
+    if len(history.failed_starts) + len(crashed) < settings.count:
+        return None
+    failures = sorted(job.within(settings.window, (*history.failed_starts, *crashed)), key=lambda run: run.ended_at)
+    if len(failures) < settings.count or has_outlasted(job, failures):
+        return None
+
+    # Only the latest decide the blame, or one bad machine would hide the next.
+    latest, last = failures[-settings.count :], failures[-1]
+    machine, share = Counter(run.machine for run in latest).most_common(1)[0]
+    blamed = machine if share >= TO_BLAME * len(latest) else None
+    place = f", mostly on {blamed}" if blamed else ""
+    return Sighting(
+        summary=f"Failed to start {counted(len(failures), 'time')} within {duration(settings.window)}{place}"
+        f"{quoted(last.reason)}",
+        cause="fails to start on one machine" if blamed else "fails to start wherever it goes",
+        machine=blamed,
+        evidence_at=last.ended_at,
+        evidence={
+            "failures": len(failures),
+            "last_at": iso_time(last.ended_at),
+            "last_reason": last.reason,
+            "machines": dict(Counter(run.machine for run in failures if run.machine).most_common(5)),
+        },
+        avoid=places_to_avoid([run for run in latest if run.machine == blamed]) if blamed else (),
+    )
+
+
+RULE = JobRule(
+    name="start_failures",
+    settings=Settings,
+    check=check,
+    needs_trouble=True,
+    statuses=ACTIVE,
+    offers=(AVOID_MACHINE,),
+    subcode=19609,
+    advice="Show the error to the pool's admin, unless it names one of the job's own files.",
+)

@@ -1,0 +1,232 @@
+"""A machine or a slot fails job after job, while such jobs do better elsewhere."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
+from statistics import fmean
+
+from condorwatch.core.actions import AVOID_MACHINE
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.history import JobHistory, Run
+from condorwatch.core.model.holds import quoted
+from condorwatch.core.model.queue import Status
+from condorwatch.core.model.units import MINUTE, Interval, PerJobCount
+from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.rules.rule import PoolRule
+from condorwatch.core.rules.view import PoolView
+from condorwatch.core.text.formatting import counted, iso_time
+from condorwatch.core.tracking.placements import Family, has_failed
+from condorwatch.core.tracking.places import parent_slot, places_to_avoid
+
+NAME = "black_hole"
+# A machine that gets no more jobs is no better for it, so its finding outlives the window by this factor.
+REMEMBERED_WINDOWS = 12
+# The likelihood of so many failures in a row, were the place as good as the others.
+BY_CHANCE = 1e-4
+BY_CHANCE_ONCE_FOUND = 0.1  # so that a finding does not come and go
+LOOKS_PER_WINDOW = 30  # at a suspect whose jobs have yet to show how they do elsewhere
+SUSPECTS_PER_LOOK = 4
+PLACES_COMPARED = 20
+NEXT_IN_LINE = 200
+
+
+@dataclass(frozen=True)
+class Settings(RuleSettings):
+    count: PerJobCount = 10
+    window: Interval = 30 * MINUTE
+    min_jobs: PerJobCount = 3
+    short_run: Interval = MINUTE
+
+
+@dataclass(frozen=True)
+class _Hole:
+    failures: list[Run]
+    jobs: list[JobId]
+    good_elsewhere: int
+    confirmed: bool
+
+
+def check(pool: PoolView, settings: Settings) -> list[Sighting]:
+    placements = pool.state.placements
+    opened = {
+        machine.name: time
+        for machine, cases in pool.state.pool_cases()
+        if NAME in cases and (time := cases[NAME].opened_at)
+    }
+    judges = [_Judge(pool, settings, starts_only) for starts_only in (False, True)]
+
+    def hole(name: str) -> _Hole | None:
+        by_chance = BY_CHANCE_ONCE_FOUND if name.rpartition("@")[2] in opened else BY_CHANCE
+        return next(filter(None, (judge.hole(name, by_chance) for judge in judges)), None)
+
+    found = []
+    for machine in sorted({*opened, *_suspects(pool, settings)} & placements.places.keys()):
+        whole = hole(machine)
+        holes = [whole] if whole else list(filter(None, map(hole, placements.places[machine].failing_slots)))
+        if holes:
+            found.append(_sighting(pool, machine, holes, opened.get(machine, pool.now), settings))
+    return _together(found)
+
+
+def _suspects(pool: PoolView, settings: Settings) -> list[str]:
+    """When a broken cluster makes every machine a suspect, they take turns."""
+    placements, since = pool.state.placements, pool.now - settings.window
+    lately = list(takewhile(lambda machine: placements.failed_at[machine] > since, reversed(placements.failed_at)))
+    # The first is scattered, so that no rhythm of looks always misses the same machine.
+    first = hash((pool.now, len(lately))) % max(len(lately), 1)
+    in_turn = (machine for machine in lately[first:] + lately[:first] if placements.worst_at(machine) >= settings.count)
+    suspects = list(islice(in_turn, SUSPECTS_PER_LOOK))
+    if len(suspects) == SUSPECTS_PER_LOOK:
+        pool.waited(pool.now, settings.window / LOOKS_PER_WINDOW)
+    return suspects
+
+
+class _Judge:
+    """With `starts_only` every run that starts went well, so that a job's own errors do not hide a machine's."""
+
+    def __init__(self, pool: PoolView, settings: Settings, starts_only: bool) -> None:
+        self._starts_only = starts_only
+        self._pool = pool
+        self._state = pool.state
+        self._settings = settings
+
+    def hole(self, name: str, by_chance: float) -> _Hole | None:
+        """`name` is a machine's or a slot's."""
+        settings, place = self._settings, self._state.placements.places.get(name)
+        if place is None or len(place.failures or ()) < settings.count:
+            return None
+        # Jobs that fail at once get through many starts on one slot. It is a fair slot if it then runs a good job.
+        memory = REMEMBERED_WINDOWS * settings.window
+        last_good = next((run.start for run in reversed(place.starts) if self._went_well(run)), None)
+        since = max(last_good or 0, self._pool.now - memory)
+        since_then = takewhile(lambda run: run.ended_at > since, reversed(place.failures or ()))
+        failures = list(filter(self._failed, since_then))[::-1]
+        spans = zip(failures, failures[settings.count - 1 :], strict=False)
+        if not any(last.ended_at - first.ended_at <= settings.window for first, last in spans):
+            return None
+        jobs = [job for job, run in place.last_failure_of.items() if run.ended_at > since and self._failed(run)]
+        if len(jobs) < min(settings.min_jobs, settings.count):
+            return None
+        self._pool.waited(self._pool.now, settings.window / LOOKS_PER_WINDOW)
+
+        latest = jobs[: -PLACES_COMPARED - 1 : -1]
+        families = dict.fromkeys(family for job in latest for family in self._state.families(job))
+        owners = [family for family in families if family[0] == "owner"]
+        shares, good = self._elsewhere([family for family in families if family not in owners], name)
+        confirmed = bool(shares) or len(owners) > 1
+        if not shares and len({job.cluster for job in jobs}) >= settings.min_jobs:
+            # Jobs submitted one by one have no siblings. Their owner's other jobs may or may not be like them.
+            shares, good = self._elsewhere(owners, name)
+        if not good or fmean(shares) ** len(failures) > by_chance:
+            return None
+        return _Hole(failures, jobs, good, confirmed)
+
+    def _elsewhere(self, families: list[Family], name: str) -> tuple[list[float], int]:
+        """The share of these jobs' runs that fail at each other place, and how many runs went well there.
+
+        Each place counts once, or a second black hole would outweigh the rest by its sheer appetite.
+        """
+        counts: dict[str, tuple[int, int]] = {}
+        home = name.rpartition("@")[2]
+        for family in families:
+            for slot, runs in reversed(self._state.placements.families.get(family, {}).items()):
+                if len(counts) >= PLACES_COMPARED:
+                    break
+                machine = runs[-1].machine or slot
+                if name not in (slot, machine):
+                    place = slot if machine == home else machine
+                    good, bad = counts.get(place, (0, 0))
+                    good, bad = good + sum(map(self._went_well, runs)), bad + sum(map(self._failed, runs))
+                    if good or bad:
+                        counts[place] = good, bad
+        return [bad / (good + bad) for good, bad in counts.values()], sum(good for good, _ in counts.values())
+
+    def _failed(self, run: Run) -> bool:
+        return run.start is None if self._starts_only else has_failed(run) and run.seconds < self._settings.short_run
+
+    def _went_well(self, run: Run) -> bool:
+        if self._starts_only:
+            return run.start is not None
+        if run.start is not None and run.end is None:
+            return self._pool.now - self._state.steady(run.start) >= self._settings.short_run
+        return run.exit_code == 0 or run.seconds >= self._settings.short_run
+
+
+def _sighting(pool: PoolView, machine: str, holes: list[_Hole], opened_at: float, settings: Settings) -> Sighting:
+    failures = sorted((run for hole in holes for run in hole.failures), key=lambda run: run.ended_at)
+    jobs = {job for hole in holes for job in hole.jobs}
+    confirmed, last = all(hole.confirmed for hole in holes), failures[-1]
+    avoid = _places(holes) or ((machine,),)
+    # One more failure there is a reason to edit the jobs again only when their exclusions have expired.
+    renewal = min((step.expires for step in settings.steps), default=settings.window)
+    error = quoted(last.reason or (last.exit_code and f"exit code {last.exit_code}") or None)
+    return Sighting(
+        summary=f"{', '.join(avoid[0][:3])} has failed {counted(len(jobs), 'job')}, at least {len(failures)} times "
+        f"in a row, while {'such' if confirmed else 'other'} jobs run elsewhere{error}",
+        cause="a machine fails job after job",
+        confirmed=confirmed,
+        machine=machine,
+        evidence_at=opened_at + max(last.ended_at - opened_at, 0) // renewal * renewal,
+        evidence={
+            "places": list(avoid[0]),
+            "failures": len(failures),
+            "jobs": len(jobs),
+            "good_runs_elsewhere": max(hole.good_elsewhere for hole in holes),
+            "last_at": iso_time(last.ended_at),
+            "last_reason": last.reason,
+            "last_exit_code": last.exit_code,
+        },
+        avoid=avoid,
+        affects=frozenset(_affected(pool, jobs, avoid[0], settings)),
+    )
+
+
+def _places(holes: list[_Hole]) -> tuple[tuple[str, ...], ...]:
+    if len(holes) == 1:
+        return places_to_avoid(holes[0].failures)
+    # The machine's other slots are good.
+    return (tuple(sorted(slot for hole in holes for slot in places_to_avoid(hole.failures)[-1])),)
+
+
+def _affected(pool: PoolView, victims: set[JobId], places: tuple[str, ...], settings: Settings) -> Iterator[JobId]:
+    """The jobs that failed there and have no better place yet, and their next siblings, which are only steered."""
+    histories = pool.state.histories
+    # Another job may have a victim's id by now.
+    victims = {job for job in victims if job not in histories or _has_failed_before(histories[job])}
+    for job in victims & histories.keys():
+        run = histories[job].running
+        is_back = run is not None and (run.machine in places or parent_slot(run.slot or "") in places)
+        if is_back or histories[job].status is Status.IDLE:
+            yield job
+    actions = {step.action for step in settings.steps if step.action.touches_job}
+    # The search reads every job. A replay asks too often to do that for the sake of an override.
+    if actions == {AVOID_MACHINE} or (not actions and pool.pool):
+        clusters = {job.cluster for job in victims}
+        siblings = (job for job, one in histories.items() if job.cluster in clusters and one.status is Status.IDLE)
+        yield from islice(siblings, NEXT_IN_LINE)
+
+
+def _has_failed_before(history: JobHistory) -> bool:
+    return any(has_failed(run) and not run.excused for run in (*history.failed_starts, *history.runs))
+
+
+def _together(found: list[Sighting]) -> list[Sighting]:
+    """A job follows only the last finding that affects it, so each one steers it past all the black holes."""
+    confirmed = [sighting for sighting in found if sighting.confirmed]
+    if len(confirmed) > 1:
+        everywhere = tuple(place for sighting in confirmed for place in sighting.avoid[0])
+        newest = max(sighting.evidence_at for sighting in confirmed)
+        confirmed = [replace(one, avoid=(everywhere, *one.avoid), evidence_at=newest) for one in confirmed]
+    return [*(sighting for sighting in found if not sighting.confirmed), *confirmed]
+
+
+RULE = PoolRule(
+    name=NAME,
+    settings=Settings,
+    check=check,
+    statuses=(Status.IDLE,),
+    offers=(AVOID_MACHINE,),
+    subcode=19612,
+    advice="Nothing need be wrong with the job; ask the pool's admin to look at the machine.",
+)

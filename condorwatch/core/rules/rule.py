@@ -1,0 +1,69 @@
+"""What a rule is made of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from condorwatch.core.model.action import Action
+from condorwatch.core.model.findings import Cover, Finding, Sighting
+from condorwatch.core.model.history import Run
+from condorwatch.core.model.queue import IN_QUEUE, Status
+from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.rules.view import JobView, PoolView
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Which jobs each sweep of the queue must fetch for a rule. The schedd does the filtering."""
+
+    constraint: str | None = None
+    attributes: tuple[str, ...] = ()  # for `JobView.attribute`, beyond what a JobAd has
+    never_run: bool = True  # False: it selects no idle job that has not run, which spares a large queue the test
+    progress: bool = False  # look at the slot and the output files of those that run
+    match: bool = False  # match each of those against the slots
+    idle_for: float | None = None  # judge the autoclusters of jobs idle this long
+    remember_machines: float = 0.0  # match against those that have been away for up to this long, too
+    preemption_policy: bool = False
+
+
+class Pace(Enum):
+    """How often the pool reports some kind of fact."""
+
+    JOB_UPDATES = auto()
+    SLOT_UPDATES = auto()
+    NEGOTIATIONS = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    name: str
+    settings: type[RuleSettings]
+    subcode: int  # HoldReasonSubCode of its holds
+    advice: str  # what the job's owner can do
+    statuses: tuple[Status, ...] = IN_QUEUE  # of the jobs that it could apply to
+    offers: tuple[Action, ...] = ()  # of `repair` and `avoid_machine`, which only a rule can fill in
+    needs: Callable[[Any], Needs] | None = None  # from its settings
+    needs_queue: bool = False  # it cannot be judged from logs alone
+    is_custom: bool = False
+    outlasts: tuple[str, Pace] | None = None  # a setting, and what `doctor` compares it with
+    profiles: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings by CondorwatchProfile
+    forbids_rerun: Callable[[Any], bool] | None = None  # from its settings: no rule may then release a job that has run
+    answers_interruptions: bool = False  # its hold follows an eviction so closely that it could pass for the cause
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobRule(Rule):
+    check: Callable[[JobView, Any], Sighting | None]
+    needs_trouble: bool = False  # it is not asked about a job until that has lost a run, failed to start or been held
+    # For a rule whose hold ends by itself: whether the reason has passed, or None while that cannot be told.
+    is_cured: Callable[[JobView], bool | None] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolRule(Rule):
+    """Finds faults of a machine or of the whole pool, at most one for each."""
+
+    check: Callable[[PoolView, Any], Sequence[Sighting]]
+    may_cover: Cover | None = None  # the most that its findings cover, which is assumed while it raises
+    concerns: Callable[[Finding, Sequence[Run]], bool] | None = None  # for `explain`; by default, any idle job

@@ -1,0 +1,1 @@
+"""Events and snapshots of the queue in, job histories out."""

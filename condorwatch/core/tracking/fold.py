@@ -1,0 +1,281 @@
+"""Folds log events into job histories."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from condorwatch.core.model.events import Event, Kind, Transfer
+from condorwatch.core.model.history import Ending, JobHistory, Run
+from condorwatch.core.model.order import Outcome
+from condorwatch.core.model.queue import (
+    DELIBERATE_HOLD_CODES,
+    HELD_BY_COMMAND,
+    Hold,
+    Status,
+    is_our_reason,
+    reason_prefix,
+)
+from condorwatch.core.tracking.identity import is_before
+from condorwatch.core.tracking.lifecycle import Lifecycle, set_status
+
+# An evict event is followed this closely by the hold or abort event that it only accompanies.
+ACCOMPANIES_WITHIN = 2.0
+ENDING_BY_CODE = {HELD_BY_COMMAND: Ending.HELD, 1023: Ending.REMOVED}
+SEEMS = {
+    Kind.EVICTED: Ending.EVICTED,
+    Kind.SHADOW_EXCEPTION: Ending.SHADOW_EXCEPTION,
+    Kind.RECONNECT_FAILED: Ending.RECONNECT_FAILED,
+}
+# What a log that is not believed says is looked up for so long, since a shadow logs before it tells the schedd.
+RUMOUR_LASTS = 3.0
+RUMOUR_IS_NEWS_FOR = 60.0
+
+
+class Folder:
+    def __init__(self, life: Lifecycle, accompanies_within: float, answering_rules: Iterable[str]) -> None:
+        self._answers = tuple(map(reason_prefix, answering_rules))
+        self._life = life
+        self._state = life.state
+        self._accompanies_within = accompanies_within
+        self._handlers: dict[int, Callable[[JobHistory, Event, float], None]] = {
+            Kind.SUBMIT: self._submitted,
+            Kind.EXECUTE: self._executing,
+            Kind.CHECKPOINTED: self._checkpointed,
+            Kind.TERMINATED: self._terminated,
+            Kind.IMAGE_SIZE: self._resized,
+            Kind.ABORTED: self._aborted,
+            Kind.SUSPENDED: self._paused,
+            Kind.DISCONNECTED: self._paused,
+            Kind.UNSUSPENDED: self._resumed,
+            Kind.RECONNECTED: self._resumed,
+            Kind.HELD: self._held,
+            Kind.RELEASED: self._released,
+            Kind.REMOTE_ERROR: self._remote_error,
+            Kind.JOB_AD_INFORMATION: self._informed,
+            Kind.FILE_TRANSFER: self._transferring,
+        } | dict.fromkeys(SEEMS, self._lost)
+
+    def fold(self, event: Event, now: float) -> bool:
+        """Returns False for an event that another log has already told."""
+        handler = self._handlers.get(event.kind)
+        if handler is None or event.job.proc < 0:
+            return True
+        if self._is_rumour(event, now):
+            is_trouble = event.kind in (*SEEMS, Kind.HELD) or event.job in self._state.cases
+            if is_trouble and event.time > now - RUMOUR_IS_NEWS_FOR:
+                self._state.rumoured[event.job] = now + RUMOUR_LASTS
+            return True
+        history = self._state.histories.get(event.job)
+        # The queue may tell of a job before its log does; that is no reuse of the id.
+        only_seen_in_queue = history is not None and history.last_second == 0 and not history.runs
+        if history and _is_repeat(history, event):
+            return False
+        if history and history.rebuilt_until and _was_rebuilt(history.rebuilt_until, event):
+            return True
+        if (
+            history is None
+            or (event.kind == Kind.SUBMIT and not only_seen_in_queue)
+            or (event.kind == Kind.EXECUTE and history.finished)
+        ):
+            history = self._life.begin(event.job, event.time)
+            _is_repeat(history, event)
+        if not history.finished:
+            handler(history, event, now)
+        self._state.touch(event.job)
+        return True
+
+    def _is_rumour(self, event: Event, now: float) -> bool:
+        """Whether the event may be about another job with this id."""
+        if event.source in self._state.shared_sources:
+            return True
+        cluster = self._state.clusters.get(event.job.cluster)
+        if cluster is None or cluster.queued_at is None:
+            return False
+        return cluster.contested or (cluster.queued_at <= now and is_before(event.time, cluster.queued_at))
+
+    def _submitted(self, history: JobHistory, event: Event, now: float) -> None:
+        history.submitted, history.dag_node = event.time, event.dag_node
+        set_status(history, Status.IDLE, event.time, now)
+        cluster = self._state.cluster(event.job.cluster)
+        if event.job.proc == 0 and cluster.submitted != event.time:
+            if cluster.submitted is not None:
+                cluster = self._life.begin_cluster(event.job.cluster)
+            cluster.submitted, cluster.siblings = event.time, None
+        cluster.batch, cluster.seen_at = event.batch or cluster.batch, now
+
+    def _executing(self, history: JobHistory, event: Event, now: float) -> None:
+        self._life.settle(history)
+        previous = history.running
+        if previous and previous.start is not None and abs(event.time - previous.start) <= 1:
+            # One start told twice, first by the queue.
+            previous.machine, previous.slot = event.machine or previous.machine, event.slot or previous.slot
+        else:
+            if run := self._life.stop_run(history, event.time):
+                vanished = Ending.UNKNOWN if history.has_gap else Ending.VANISHED
+                self._life.record(history, run, history.expected_ending or vanished)
+                history.expected_ending = None
+            self._life.start_run(history, Run(event.time, event.machine, event.slot, event.cpus), event.time)
+        set_status(history, Status.RUNNING, event.time, now)
+
+    def _lost(self, history: JobHistory, event: Event, now: float) -> None:
+        if history.running is None and self._is_told_already(history, event):
+            return
+        self._life.settle(history)
+        error, history.last_error = history.last_error, None
+        run = self._life.stop_run(history, event.time)
+        # With no earlier event the start is only missing from the log.
+        started = run is not None or (history.status is None and event.kind == Kind.EVICTED and error is None)
+        run = run or error or Run(None)
+        run.end, run.code = event.time, event.code
+        run.machine, run.slot, run.cpus = run.machine or event.machine, run.slot or event.slot, run.cpus or event.cpus
+        run.reason = (error.reason if error else None) or event.reason
+        run.checkpointed |= event.checkpointed
+        run.exit_code = _exit_code(event) if event.requeued else None
+        self._note_sizes(history, event)
+        known = Ending.REQUEUED if event.requeued else history.expected_ending or ENDING_BY_CODE.get(event.code or 0)
+        history.expected_ending = None
+        if known:
+            self._life.record(history, run, known)
+        else:
+            run.ending = SEEMS[Kind(event.kind)] if started else Ending.FAILED_START
+            self._life.leave_unsettled(history, run)
+            self._state.to_look_up[event.job] = False
+        set_status(history, Status.IDLE, event.time, now)
+
+    def _is_told_already(self, history: JobHistory, event: Event) -> bool:
+        """An evict event can trail the hold, exception or failed reconnect that ended the run."""
+        if history.status is Status.HELD:
+            return True
+        last = history.unsettled or (history.runs[-1] if history.runs else None)
+        return (
+            event.kind == Kind.EVICTED
+            and history.last_error is None
+            and last is not None
+            and abs(event.time - last.ended_at) <= ACCOMPANIES_WITHIN
+        )
+
+    def _end_by_request(self, history: JobHistory, event: Event, ending: Ending) -> Run | None:
+        """Ends or settles the run that a hold, a removal or the job's exit puts an end to."""
+        if lost := history.unsettled:
+            accompanies = event.time - lost.ended_at <= self._accompanies_within
+            self._life.settle(
+                history, ending if accompanies and not _answers_eviction(history, event, self._answers) else None
+            )
+        run = self._life.stop_run(history, event.time)
+        if run:
+            run.exit_code, run.cpus = _exit_code(event), run.cpus or event.cpus
+            run.reason = event.reason
+            self._life.record(history, run, ending)
+        history.expected_ending = history.last_error = None
+        return run
+
+    def _held(self, history: JobHistory, event: Event, now: float) -> None:
+        self._end_by_request(history, event, Ending.HELD)
+        self._life.add_hold(history, Hold(event.time, event.code, event.subcode, event.reason))
+        set_status(history, Status.HELD, event.time, now)
+        if event.code not in DELIBERATE_HOLD_CODES:
+            self._state.to_look_up[event.job] = True
+
+    def _released(self, history: JobHistory, event: Event, now: float) -> None:
+        # A job released before its shadow has exited gets this event, an evict event, and no hold event at all.
+        if history.running:
+            history.expected_ending = Ending.HELD
+        self._life.settle(history, Ending.HELD)
+        held_at = [case.held_at for case in self._state.cases.get(event.job, {}).values() if case.held_at]
+        was_ours = history.status is Status.HELD and bool(history.holds) and history.holds[-1].is_ours
+        if (event.time >= int(max(held_at)) if held_at else was_ours) and not is_our_reason(event.reason):
+            self._life.note_release(history, event.time, now)
+        set_status(history, Status.IDLE, event.time, now)
+
+    def _terminated(self, history: JobHistory, event: Event, now: float) -> None:
+        self._life.settle(history)
+        self._note_sizes(history, event)
+        run = self._end_by_request(history, event, Ending.FINISHED)
+        if run is None:
+            run = Run(None, cpus=event.cpus, end=event.time, exit_code=_exit_code(event))
+            self._life.record(history, run, Ending.FINISHED)
+        set_status(history, Status.COMPLETED, event.time, now)
+        self._life.finish(history, event.time, run, Outcome.FINISHED)
+
+    def _aborted(self, history: JobHistory, event: Event, now: float) -> None:
+        run = self._end_by_request(history, event, Ending.REMOVED)
+        set_status(history, Status.REMOVED, event.time, now)
+        self._life.finish(history, event.time, run, Outcome.REMOVED)
+
+    def _resized(self, history: JobHistory, event: Event, now: float) -> None:
+        self._note_sizes(history, event)
+        _sign_of_life(history, event)
+
+    def _note_sizes(self, history: JobHistory, event: Event) -> None:
+        history.image_kb = event.image_kb or history.image_kb
+        history.request_memory_mb = event.request_memory_mb or history.request_memory_mb
+        if event.rss_kb:
+            history.peak_rss_kb = max(history.peak_rss_kb or 0, event.rss_kb)
+        if event.memory_mb:
+            history.peak_memory_mb = max(history.peak_memory_mb or 0, event.memory_mb)
+
+    def _checkpointed(self, history: JobHistory, event: Event, now: float) -> None:
+        if history.running:
+            history.running.checkpointed = True
+        _sign_of_life(history, event)
+
+    def _paused(self, history: JobHistory, event: Event, now: float) -> None:
+        if history.running and history.progress:
+            history.progress.paused = True
+            history.running.was_suspended |= event.kind == Kind.SUSPENDED
+
+    def _resumed(self, history: JobHistory, event: Event, now: float) -> None:
+        if history.progress:
+            history.progress.paused = False
+        _sign_of_life(history, event)
+
+    def _transferring(self, history: JobHistory, event: Event, now: float) -> None:
+        if history.running and history.progress:
+            history.progress.transferring = event.transfer not in (Transfer.INPUT_FINISHED, Transfer.OUTPUT_FINISHED)
+            # Output sent back before the job exits is a checkpoint.
+            history.running.checkpointed |= event.transfer == Transfer.OUTPUT_FINISHED
+        _sign_of_life(history, event)
+
+    def _remote_error(self, history: JobHistory, event: Event, now: float) -> None:
+        history.last_error = Run(None, event.machine, event.slot, reason=event.reason)
+
+    def _informed(self, history: JobHistory, event: Event, now: float) -> None:
+        history.owner = history.owner or event.owner
+
+
+def _sign_of_life(history: JobHistory, event: Event) -> None:
+    if history.progress:
+        history.progress.seen_at = max(history.progress.seen_at, event.time)
+
+
+def _exit_code(event: Event) -> int | None:
+    return event.exit_code if event.signal is None else 128 + event.signal
+
+
+def _answers_eviction(history: JobHistory, event: Event, answers: tuple[str, ...]) -> bool:
+    """Whether this hold or removal is condorwatch's prompt answer to the unsettled eviction, not its cause."""
+    assert history.unsettled
+    is_ours = (event.reason or "").startswith(answers)
+    return is_ours and (history.unsettled.code is not None or not history.interruption_count)
+
+
+def _was_rebuilt(until: float, event: Event) -> bool:
+    """A log that is read late must not tell again what the queue has made up for."""
+    return event.time < until or (event.kind in SEEMS and event.time <= until + ACCOMPANIES_WITHIN)
+
+
+def _is_repeat(history: JobHistory, event: Event) -> bool:
+    """Notes the event, and says whether it is another log's copy of one already seen."""
+    second, mark = int(event.time), (event.kind, event.source)
+    if history.source != event.source:
+        history.in_several_logs |= history.source is not None
+        history.source = event.source
+    if second == history.last_second:
+        history.last_seen = (*history.last_seen[-30:], mark)
+        if not history.in_several_logs:
+            return False
+        copies = Counter(source for kind, source in history.last_seen if kind == event.kind)
+        return copies.pop(event.source) <= max(copies.values(), default=0)
+    if second < history.last_second and history.in_several_logs:
+        return True
+    history.last_second, history.last_seen = second, (mark,)
+    return False

@@ -1,0 +1,156 @@
+"""Everything that the core knows, and what has changed since its driver last asked."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Finding
+from condorwatch.core.model.history import Cluster, JobHistory, Run, Siblings
+from condorwatch.core.model.order import Order, Outcome, Withheld
+from condorwatch.core.model.queue import JobAd, PoolFacts, Status, Waiting
+from condorwatch.core.model.subject import Group, Subject
+from condorwatch.core.tracking.placements import Family, Placements
+
+RECENT_RUNS = 50_000
+
+
+@dataclass(slots=True)
+class Case:
+    """One rule's dealings with one subject. It outlives the finding, so that a relapse climbs on up the ladder."""
+
+    finding: Finding | None = None
+    opened_at: float | None = None  # None while the fault is absent
+    ladder: tuple[str, ...] = ()  # the steps that `step` counts
+    step: int = 0
+    stepped_at: float | None = None
+    skip_wait: bool = False
+    rounds: int = 0
+    evidence_at: float | None = None  # of the sighting behind the last step
+    touched_job: bool = False  # some step in this round was more than words
+    rehearsed: bool = False  # some step was only a `would`
+    withheld: Withheld | None = None
+    pending: int | None = None  # the ledger entry whose result is unknown
+    failures: int = 0
+    retry_at: float | None = None
+    held_at: float | None = None  # while the job is under our hold
+    held_under: str | None = None  # the rule's thresholds at that time
+    fresh_hold: float | None = None  # the time of a hold that began while the rule was enforced
+    forgiven_at: float | None = None  # only in stored cases; it becomes the history's `overruled_at`
+    true_since: float | None = None  # for a site's own rule
+    acted_at: float | None = None
+    outcomes: dict[int, Outcome | None] = field(default_factory=dict)  # by ledger entry
+
+    @property
+    def is_active(self) -> bool:
+        """Whether something about the job is waited for, which only a fresh ad may show."""
+        awaited = (self.opened_at, self.pending, self.held_at, self.true_since)
+        return any(value is not None for value in awaited) or None in self.outcomes.values()
+
+
+class Attempt(NamedTuple):
+    job: JobId
+    run: Run
+
+
+@dataclass
+class Memory:
+    """The part of the state that belongs to no job or cluster."""
+
+    first_start: float = 0.0
+    findings_raised: int = 0
+    batches: dict[str, Siblings] = field(default_factory=dict)
+    node_rounds: dict[str, tuple[int, float]] = field(default_factory=dict)  # rule and DAG node -> rounds, when
+    breakers: dict[str, float] = field(default_factory=dict)  # rule -> open until
+    broad_rules: dict[str, str] = field(default_factory=dict)  # a site's rule that is stopped -> its thresholds
+    in_force: dict[str, tuple[str, float]] = field(default_factory=dict)  # rule -> its reach, and since when
+    last_undo: int = 0  # the latest such ledger entry that has been taken in
+    clock_steps: list[tuple[float, float]] = field(default_factory=list)  # forward steps: from when, by how much
+
+    @property
+    def open_breakers(self) -> list[str]:
+        return sorted({*self.breakers, *self.broad_rules})
+
+
+@dataclass
+class News:
+    findings: dict[int, Finding] = field(default_factory=dict)  # opened, changed or closed
+    opened: list[Finding] = field(default_factory=list)
+    ended: list[Attempt] = field(default_factory=list)
+    interruptions: list[Attempt] = field(default_factory=list)  # once their cause is concluded
+    finished: list[JobHistory] = field(default_factory=list)
+    outcomes: list[tuple[int, str, Outcome]] = field(default_factory=list)  # ledger entry, rule, outcome
+    rule_errors: list[tuple[str, Subject, str]] = field(default_factory=list)
+    subjects: set[Subject] = field(default_factory=set)  # whose history or cases changed
+    clusters: set[int] = field(default_factory=set)
+    contested: list[int] = field(default_factory=list)
+
+
+@dataclass
+class State:
+    histories: dict[JobId, JobHistory] = field(default_factory=dict)
+    cases: dict[Subject, dict[str, Case]] = field(default_factory=dict)
+    clusters: dict[int, Cluster] = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory)
+
+    # The rest is not stored: it is asked for again, or rebuilt from the histories.
+    ads: dict[JobId, JobAd] = field(default_factory=dict)
+    waiting: dict[JobId, Waiting] = field(default_factory=dict)
+    free_since: dict[JobId, dict[str, float]] = field(default_factory=dict)  # slots that would take a waiting job
+    pool: PoolFacts | None = None
+    default_owner: str | None = None  # for a replay, whose logs name no owner
+    recent: deque[Attempt] = field(default_factory=lambda: deque(maxlen=RECENT_RUNS))  # ended, oldest first
+    placements: Placements = field(default_factory=Placements)
+    troubles_seen: int = 0  # counts ends other than success, so that pool rules run only when there is news
+    pool_subjects: set[Group] = field(default_factory=set)  # the keys of `cases` that are not jobs
+    unsettled: set[JobId] = field(default_factory=set)
+    to_look_up: dict[JobId, bool] = field(default_factory=dict)  # in the queue, after an event; True: thoroughly
+    rumoured: dict[JobId, float] = field(default_factory=dict)  # by a log that is not believed: looked up until then
+    shared_sources: frozenset[int] = frozenset()  # logs that several schedds write
+    cluster_sizes: dict[int, int] = field(default_factory=dict)  # at the last census
+    unread_owners: frozenset[str] = frozenset()  # whose own logs have not been read to their end
+    departed: deque[tuple[float, JobId]] = field(default_factory=deque)  # finished jobs, oldest first
+    to_check: set[JobId] = field(default_factory=set)
+    news: News = field(default_factory=News)
+
+    def touch(self, job: JobId) -> None:
+        self.to_check.add(job)
+        self.news.subjects.add(job)
+
+    def case_of(self, order: Order) -> Case | None:
+        return self.cases.get(order.subject, {}).get(order.rule)
+
+    def pool_cases(self) -> list[tuple[Group, dict[str, Case]]]:
+        return [(subject, self.cases[subject]) for subject in sorted(self.pool_subjects)]
+
+    def cluster(self, number: int) -> Cluster:
+        """The cluster's record, for changing."""
+        self.news.clusters.add(number)
+        return self.clusters.get(number) or self.clusters.setdefault(number, Cluster())
+
+    def status(self, history: JobHistory) -> Status | None:
+        """The queue's word or the log's, whichever was heard last."""
+        ad = self.ads.get(history.job)
+        return ad.status if ad and ad.current and ad.observed_at >= history.noticed_at else history.status
+
+    def owner(self, job: JobId) -> str | None:
+        history, cluster = self.histories.get(job), self.clusters.get(job.cluster)
+        return (history.owner if history else None) or (cluster.owner if cluster else None) or self.default_owner
+
+    def families(self, job: JobId) -> Iterator[Family]:
+        """The groups of alike jobs that it belongs to, the closest first."""
+        yield "cluster", job.cluster
+        if (cluster := self.clusters.get(job.cluster)) and cluster.batch_key:
+            yield "batch", cluster.batch_key
+        yield "owner", self.owner(job) or ""
+
+    def is_unread(self, job: JobId) -> bool:
+        return bool(self.unread_owners) and self.owner(job) in self.unread_owners
+
+    def steady(self, time: float) -> float:
+        """A past time as today's clock would have shown it, so that a step forward makes nothing look old."""
+        for stepped_at, seconds in self.memory.clock_steps:
+            if time < stepped_at + seconds / 2:
+                time += seconds
+        return time

@@ -1,0 +1,1 @@
+"""Follows logs as they are written."""

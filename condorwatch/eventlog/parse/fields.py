@@ -1,0 +1,142 @@
+"""Picks an Event's fields out of what JobEventLog decoded, and out of the text that it drops."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from condorwatch.core.model.events import Kind
+
+MAX_REASON_CHARACTERS = 1000
+
+Fields = dict[str, Any]
+
+_ALIAS = re.compile(r"[?&]alias=([^&>\s]+)")
+_ADDRESS = re.compile(r"<(?:\[([^\]]+)\]|([^:>?]+))")
+_BLAMED = re.compile(r"Error from (?:starter on )?(<[^>\s]+>|[^\s:]+):|.*?execution point ([^\s@]+@[\w.@-]*\w)")
+_REASONS = {
+    Kind.EVICTED: "Reason",
+    Kind.SHADOW_EXCEPTION: "Message",
+    Kind.ABORTED: "Reason",
+    Kind.HELD: "HoldReason",
+    Kind.RELEASED: "Reason",
+    Kind.REMOTE_ERROR: "ErrorMsg",
+    Kind.DISCONNECTED: "DisconnectReason",
+    Kind.RECONNECT_FAILED: "Reason",
+}
+_CODES_WITH_A_USERS_TEXT = (1, 3, 15, 16)  # condor_hold, the job's own policy, submitted on hold, spooling
+_TABLE_TITLE = re.compile(r"Partitionable Resources +: +Usage +Request( +Allocated)?\s")
+_NUMBERS = r" *:((?: +\d{1,15}(?:\.\d{1,9})?){1,3})\s"
+_CPUS_ROW = re.compile(rf"Cpus{_NUMBERS}", re.ASCII)
+_MEMORY_ROW = re.compile(rf"Memory \(MB\){_NUMBERS}", re.ASCII)
+
+
+def decoded_fields(kind: int, ad: Mapping[str, Any], text: str) -> Fields:
+    """`text` is what `ad` was decoded from. It tells a real zero from the one that JobEventLog puts for no value."""
+    if kind == Kind.IMAGE_SIZE:
+        return {
+            "image_kb": _count(ad.get("Size")),
+            "memory_mb": _count(ad.get("MemoryUsage")),
+            "rss_kb": _count(ad.get("ResidentSetSize")) if "ResidentSetSize" in text else None,
+        }
+    fields: Fields = {}
+    if kind in _REASONS:
+        fields["reason"] = _text(ad.get(_REASONS[Kind(kind)]))
+    match kind:
+        case Kind.SUBMIT:
+            note = _text(ad.get("LogNotes")) or ""
+            fields |= _names(ad.get("StructuredNotes") or {})
+            if note.startswith("DAG Node: "):
+                fields["dag_node"] = note.removeprefix("DAG Node: ")
+        case Kind.EXECUTE:
+            fields |= _place(ad.get("SlotName") or ad.get("ExecuteHost"))
+            fields["cpus"] = _cores((ad.get("ExecuteProps") or {}).get("Cpus"))
+        case Kind.EVICTED:
+            fields |= _codes(ad, "Reason")
+            fields |= _blamed(fields)
+            fields["checkpointed"] = ad.get("Checkpointed") is True
+            if ad.get("TerminatedAndRequeued") is True:
+                fields |= _exit(ad) | {"requeued": True}
+        case Kind.TERMINATED:
+            fields |= _exit(ad)
+            fields["cpus"] = _cores(ad.get("Cpus"))
+            fields["memory_mb"] = _count(ad.get("MemoryUsage"))
+            fields["request_memory_mb"] = _count(ad.get("RequestMemory"))
+        case Kind.SHADOW_EXCEPTION:
+            fields |= _blamed(fields)
+        case Kind.HELD:
+            fields |= _codes(ad, "HoldReason")
+            fields |= _blamed(fields)
+        case Kind.REMOTE_ERROR:
+            fields |= _codes(ad, "HoldReason") | _place(ad.get("ExecuteHost"))
+        case Kind.DISCONNECTED | Kind.RECONNECTED | Kind.RECONNECT_FAILED:
+            fields |= _place(ad.get("StartdName"))
+        case Kind.JOB_AD_INFORMATION:
+            fields |= _names(ad) | {"owner": _text(ad.get("Owner"))}
+        case Kind.FILE_TRANSFER:
+            fields |= _place(ad.get("Host")) | {"transfer": _count(ad.get("Type")) or None}
+    return fields
+
+
+def usage_table(text: str) -> tuple[float | None, int | None, int | None]:
+    """Cores, memory used and memory requested. A row's usage may be blank, and old logs have no Allocated column."""
+    title = _TABLE_TITLE.search(text)
+    if not title:
+        return None, None, None
+    cpus, memory = _CPUS_ROW.search(text, title.end()), _MEMORY_ROW.search(text, title.end())
+    numbers = memory[1].split() if memory else []
+    if title[1]:
+        numbers = numbers[:-1]
+    return (
+        float(cpus[1].split()[-1]) if cpus else None,
+        int(float(numbers[-2])) if len(numbers) > 1 else None,
+        int(float(numbers[-1])) if numbers else None,
+    )
+
+
+def _text(value: object) -> str | None:
+    return value.strip()[:MAX_REASON_CHARACTERS] or None if isinstance(value, str) else None
+
+
+def _count(value: object) -> int | None:
+    return int(value) if (type(value) is int or type(value) is float) and value >= 0 else None
+
+
+def _cores(value: object) -> float | None:
+    return float(value) if (type(value) is int or type(value) is float) and value >= 0 else None
+
+
+def _names(ad: Mapping[str, Any]) -> Fields:
+    return {"dag_node": _text(ad.get("DAGNodeName")), "batch": _text(ad.get("JobBatchName"))}
+
+
+def _codes(ad: Mapping[str, Any], prefix: str) -> Fields:
+    code = ad.get(f"{prefix}Code")
+    return {"code": code, "subcode": ad.get(f"{prefix}SubCode", 0)} if code else {}
+
+
+def _exit(ad: Mapping[str, Any]) -> Fields:
+    if ad.get("TerminatedNormally") is True:
+        return {"exit_code": ad.get("ReturnValue")}
+    return {"signal": ad.get("TerminatedBySignal")}
+
+
+def _blamed(fields: Fields) -> Fields:
+    """The slot that a reason names, unless a user may have written that reason."""
+    named = fields.get("code") not in _CODES_WITH_A_USERS_TEXT and _BLAMED.match(fields["reason"] or "")
+    return _place(named[1] or named[2]) if named else {}
+
+
+def _place(name_or_address: object) -> Fields:
+    text = _text(name_or_address)
+    return dict(zip(("machine", "slot"), _machine_and_slot(text), strict=True)) if text else {}
+
+
+@lru_cache(maxsize=4096)
+def _machine_and_slot(text: str) -> tuple[str | None, str | None]:
+    if not text.startswith("<"):
+        return text.rpartition("@")[2] or None, text if "@" in text else None
+    if alias := _ALIAS.search(text):
+        return alias[1], None
+    address = _ADDRESS.match(text)
+    return (address[1] or address[2] if address else None), None

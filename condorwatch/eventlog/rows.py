@@ -1,0 +1,73 @@
+"""What passes between the processes that read logs and their parent."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from condorwatch.core.model.events import Event, JobId
+from condorwatch.eventlog.live.cursor import Cursor
+from condorwatch.eventlog.parse.framing import Fault
+
+# Decoding needs no configuration, and the bindings end the process if the site's is broken.
+WORKER_ENVIRONMENT = {"CONDOR_CONFIG": "ONLY_ENV"}
+
+MAX_SKIPPED_LISTED = 100
+
+# Time, kind, job, source and an Event's other fields. It pickles several times faster than an Event.
+Row = tuple[float, int, JobId, int, tuple[Any, ...]]
+DETAILS_START = Event._fields.index("source") + 1
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An event that could not be read."""
+
+    path: str
+    line: int | None
+    offset: int
+    why: str
+
+
+class Health(NamedTuple):
+    state: str
+    problem: str | None = None
+    owner: str | None = None  # which of the accounts that name a job's log owns it
+
+
+Claims = Mapping[str, frozenset[str | None]]  # by path, the owners that name it; None is an admin
+
+
+@dataclass
+class Harvest:
+    """One poll's result. Cursors and health are only those that changed."""
+
+    rows: list[Row] = field(default_factory=list)
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    health: dict[str, Health] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    lag_bytes: int = 0
+    behind: frozenset[str] = frozenset()
+
+
+def source_id(path: str) -> int:
+    """The value of `Event.source` for the log at this path."""
+    return int.from_bytes(hashlib.blake2b(os.fsencode(path), digest_size=6).digest()) + 1
+
+
+def as_events(rows: Iterable[Row]) -> list[Event]:
+    new = tuple.__new__
+    return [new(Event, (kind, job, time, source, *details)) for time, kind, job, source, details in rows]
+
+
+def locate(faults: Iterable[Fault], path: str, data: bytes, offset: int, line: int) -> list[Skipped]:
+    """`offset` and `line` are those of the first byte of `data`."""
+    skipped = []
+    counted = 0
+    for fault in sorted(faults):
+        line += data.count(b"\n", counted, fault.offset)
+        counted = fault.offset
+        skipped.append(Skipped(path, line, offset + fault.offset, fault.why))
+    return skipped

@@ -1,0 +1,1 @@
+"""Which slots a job matches. It runs in a worker."""

@@ -1,0 +1,1 @@
+"""Why a job matches no slot, and the smallest change that would mend that."""

@@ -1,0 +1,133 @@
+"""A job's past, from the daemon's state or from logs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from pathlib import Path
+
+from condorwatch.cli.commands.replay import play
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Finding
+from condorwatch.core.model.history import INTERRUPTIONS, Ending, JobHistory, Run
+from condorwatch.core.model.queue import Status
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.replay import Replay
+from condorwatch.core.rules import built_in
+from condorwatch.core.rules.rule import PoolRule
+from condorwatch.core.tracking.causes import MACHINE_POLICY, UNKNOWN, same_age, stated_cause
+from condorwatch.core.tracking.state import News
+from condorwatch.pool.one_job.details import Dossier
+from condorwatch.store.database import Database
+from condorwatch.store.ledger import Entry, Ledger
+from condorwatch.store.records import Records
+
+# The global log shows other users' jobs, and so who preempted this one. One this size takes about a second to read.
+QUICK_EVENT_LOG = 5_000_000
+SAME_MOMENT = 5.0
+
+
+@dataclass
+class Past:
+    history: JobHistory | None = None
+    findings: list[Finding] = field(default_factory=list)  # the job's, and those about machines and the pool
+    actions: list[Entry] = field(default_factory=list)
+    until: float = 0.0  # the last that this source heard of anything
+
+
+def from_state(folder: Path, job: JobId) -> Past:
+    """Raises StateError."""
+    with closing(Database(folder)) as database:
+        records = Records(database)
+        findings = [finding for finding in records.open_findings() if finding.job in (job, None)]
+        status = records.daemon_status() or {}
+        return Past(records.history(job), findings, Ledger(database).entries(job=job), status.get("time", 0))
+
+
+def from_logs(
+    logs: Sequence[str], job: JobId, policy: Policy, zone: tzinfo | None, owner: str | None, until: float | None = None
+) -> Past:
+    """Where a log has several jobs with this id, the latest."""
+    past = Past()
+
+    def keep_finished(news: News) -> None:
+        past.history = next((history for history in reversed(news.finished) if history.job == job), past.history)
+
+    played = Replay(policy, owner, keep_finished, kept_per_job=sys.maxsize)
+    play(logs, zone, [played])
+    played.finish(until)
+    past.history, past.until = played.engine.state.histories.get(job) or past.history, played.now
+    past.findings = [finding for finding in played.findings if finding.job in (job, None)]
+    return past
+
+
+def logs_to_read(dossier: Dossier) -> list[str]:
+    own = [path for path in dossier.ad.logs if _size(path)][:1]
+    size = _size(dossier.event_log) if dossier.event_log else 0
+    if not (dossier.event_log and size) or (own and size > QUICK_EVENT_LOG):
+        return own
+    rotations = (f"{dossier.event_log}.{suffix}" for suffix in ("1", "old"))
+    return [*own, *([] if own else filter(_size, rotations)), dossier.event_log]
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path) if os.path.isfile(path) and os.access(path, os.R_OK) else 0
+    except OSError:
+        return 0
+
+
+def is_same_job(history: JobHistory, dossier: Dossier) -> bool:
+    """Ids are reused, and logs are appended to for years. The owner can edit QDate, and a log's zone can be off."""
+    if history.global_id:
+        return history.global_id == dossier.ad.global_id
+    return not (history.finished and dossier.in_queue and dossier.ad.status not in (Status.COMPLETED, Status.REMOVED))
+
+
+def runs_of(history: JobHistory) -> list[Run]:
+    ended = [*history.runs, *history.failed_starts, *filter(None, [history.unsettled])]
+    runs = [replace(run) for run in sorted(ended, key=lambda run: run.ended_at)]
+    usual_ages = {run.seconds for run in runs if run.cause == MACHINE_POLICY and not run.was_suspended}
+    for run in runs:
+        if run.ending in INTERRUPTIONS and run.cause is None:
+            run.cause = stated_cause(run) or UNKNOWN
+        # The first runs of a series were judged before it was one.
+        is_open = run.cause == UNKNOWN and run.code is None and run.start is not None
+        if is_open and any(same_age(age, run.seconds) for age in usual_ages):
+            run.cause, run.cause_inferred = MACHINE_POLICY, True
+    return [*runs, *filter(None, [history.running])]
+
+
+def last_run_in(dossier: Dossier) -> list[Run]:
+    """A job ad remembers one run."""
+    ad = dossier.ad
+    slot = ad.slot or ad.last_slot
+    run = Run(ad.executing_since or dossier.started, slot and slot.rpartition("@")[2], slot, ad.cpus)
+    if run.start is None:
+        return []
+    if ad.slot and ad.status not in (Status.IDLE, Status.HELD, Status.COMPLETED, Status.REMOVED):
+        return [run]
+    was_vacated = ad.last_vacate is not None and ad.last_vacate >= run.start
+    run.end = ad.last_vacate if was_vacated else ad.entered_status
+    run.ending = Ending.UNKNOWN
+    if ad.status is Status.COMPLETED:
+        run.end, run.ending, run.exit_code = ad.entered_status, Ending.FINISHED, dossier.exit_code
+    elif ad.status is not Status.IDLE and abs(ad.entered_status - run.ended_at) <= SAME_MOMENT:
+        run.ending = Ending.HELD if ad.status is Status.HELD else Ending.REMOVED
+    elif was_vacated and ad.executing_since and not ad.holds:
+        run.ending, run.code = Ending.EVICTED, dossier.vacate_code
+        run.cause = stated_cause(run) or UNKNOWN
+    return [run]
+
+
+def concerns(finding: Finding, runs: Sequence[Run], status: Status | None) -> bool:
+    """Whether a finding about a machine or the pool is part of this job's story."""
+    if finding.job:
+        return True
+    if finding.machine:
+        return any(finding.machine in (run.machine, run.slot) for run in runs)
+    if isinstance(rule := built_in().get(finding.rule), PoolRule) and rule.concerns:
+        return rule.concerns(finding, runs)
+    return status is Status.IDLE

@@ -1,0 +1,102 @@
+"""Holds and releases one job at a person's request, through the same gate and ledger as the daemon's nudges."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+
+from condorwatch.core.actions import NUDGE
+from condorwatch.core.deciding.gate import Conditions, Request, gate
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.order import Guard, Order, Result, Verdict
+from condorwatch.core.model.queue import NUDGE_SUBCODE, JobAd, Status
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.rules.rule import Rule
+from condorwatch.pool.client import PoolClient
+from condorwatch.pool.queue.query import Interest, Question
+from condorwatch.service.recorder import INTENT
+from condorwatch.store.database import Database, NoState, ReadOnly
+from condorwatch.store.ledger import Ledger
+from condorwatch.store.pauses import Pauses
+from condorwatch.worker import Problem, WorkerFailed
+
+_RULE = Rule(name="reschedule", settings=RuleSettings, subcode=NUDGE_SUBCODE, advice="")
+
+
+def nudge(job: JobId, policy: Policy, state_dir: Path, who: str) -> tuple[Verdict, bool]:
+    """Returns how it ended, and whether the ledger has it: only the admin can write there."""
+    database, can_write = _open(state_dir)
+    with PoolClient() as pool, closing(database) if database else nullcontext():
+        ad = next(iter(pool.look_up(Question(interest=Interest.of(policy), jobs=(job,))).ads), None)
+        if ad is None or ad.status is not Status.IDLE or ad.slot:
+            raise Problem(f"job {job} is no longer idle, or its last run is still ending, so it was left alone")
+        order = _order(ad, who)
+        request = Request(
+            action=NUDGE,
+            rule=_RULE,
+            sighting=Sighting(summary=order.summary, cause="", evidence_at=order.decided_at),
+            policy=policy.for_job(ad.owner, ad),
+            ad=ad,
+            status=ad.status,
+            hold=None,
+        )
+        is_paused = database is not None and Pauses(database).current(time.time()) is not None
+        why = gate(request, policy.safety, Conditions(order.decided_at, is_paused))
+        if not (database and can_write):
+            return Verdict.withhold(why) if why else _execute(pool, order), False
+        verdict = Verdict.withhold(why) if why else INTENT
+        with database.transaction():
+            entry = Ledger(database).add(time.time(), order, verdict)
+        if not why:
+            verdict = _execute(pool, order)
+            with database.transaction():
+                Ledger(database).set_verdicts([(entry, verdict)])
+        return verdict, True
+
+
+def _open(state_dir: Path) -> tuple[Database | None, bool]:
+    try:
+        return Database(state_dir, write=True), True
+    except ReadOnly:
+        return Database(state_dir), False
+    except NoState:
+        return None, False
+
+
+def _order(ad: JobAd, who: str) -> Order:
+    return Order(
+        rule=_RULE.name,
+        action=NUDGE,
+        job=ad.job,
+        owner=ad.owner,
+        decided_at=time.time(),
+        summary=f"{who} asked for a negotiation.",
+        cause="a person asked",
+        guard=Guard.of(ad),
+        owner_asked=True,
+    )
+
+
+def _execute(pool: PoolClient, order: Order) -> Verdict:
+    with _uninterrupted():
+        try:
+            try:
+                return pool.execute([order])[0]
+            except WorkerFailed:
+                return pool.settle(order)
+        except Problem as problem:
+            return Verdict(Result.UNKNOWN, str(problem))
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Stopping between the hold and the release would leave the job held."""
+    handlers = {how: signal.signal(how, signal.SIG_IGN) for how in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    try:
+        yield
+    finally:
+        for how, handler in handlers.items():
+            signal.signal(how, handler)

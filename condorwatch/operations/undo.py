@@ -1,0 +1,104 @@
+"""Reverses actions in the ledger, but never over something that a person has done since."""
+
+import time
+from dataclasses import replace
+
+from condorwatch.core.model.action import ReadBack
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.match import Edit
+from condorwatch.core.model.order import Guard, Order, Result, Verdict
+from condorwatch.core.model.queue import IN_QUEUE, JobAd
+from condorwatch.pool.client import PoolClient
+from condorwatch.pool.queue.query import Question
+from condorwatch.service.recorder import INTENT
+from condorwatch.store.database import Database
+from condorwatch.store.ledger import Entry, Ledger
+from condorwatch.worker import Problem
+
+WAIT_FOR_SHADOWS = 60
+
+
+def why_not_reversible(entry: Entry) -> str | None:
+    if entry.undoes:
+        return "it is itself an undo"
+    if entry.undone_by:
+        return f"action {entry.undone_by} has undone it already"
+    if entry.verdict.result is not Result.DONE:
+        return f"its result is '{entry.verdict.result.value}', not 'done'"
+    return None if entry.order.action.undone_by else f"a {entry.order.action} cannot be reversed"
+
+
+class Undoer:
+    def __init__(self, database: Database, pool: PoolClient, who: str) -> None:
+        self._database, self._ledger, self._pool, self._who = database, Ledger(database), pool, who
+        self._patient_until = time.monotonic() + WAIT_FOR_SHADOWS
+
+    def settle_earlier(self) -> None:
+        """Finishes undos that were cut short."""
+        for entry in self._ledger.unsettled():
+            if entry.undoes:
+                self._record(entry.id, self._pool.settle(entry.order))
+
+    def undo(self, entry: Entry, dry_run: bool = False) -> Entry:
+        """Returns the undo's own entry. It is in the ledger unless this is a dry run."""
+        order, verdict = self._plan(entry)
+        if dry_run:
+            return Entry(0, time.time(), order, verdict or Verdict(Result.WOULD), undoes=entry.id)
+        with self._database.transaction():
+            number = self._ledger.add(time.time(), order, verdict or INTENT, undoes=entry.id)
+        if verdict is None:
+            try:
+                verdict = self._pool.execute([order])[0]
+            except Problem as problem:
+                verdict = Verdict(Result.UNKNOWN, f"{problem}; run the same undo again to settle it")
+            self._record(number, verdict)
+        return Entry(number, time.time(), order, verdict, undoes=entry.id)
+
+    def _record(self, number: int, verdict: Verdict) -> None:
+        with self._database.transaction():
+            self._ledger.set_verdicts([(number, verdict)])
+
+    def _plan(self, entry: Entry) -> tuple[Order, Verdict | None]:
+        """The reversing order, and the refusal if there is one."""
+        done = entry.order
+        assert done.job and done.guard and done.action.undone_by
+        order = Order(
+            rule=done.rule,
+            action=done.action.undone_by,
+            job=done.job,
+            owner=done.owner,
+            decided_at=time.time(),
+            summary=f"{self._who} undid action {entry.id}.",
+            by_person=True,
+            cause="undone",
+            # An attribute cannot be deleted, but undefined reads the same.
+            edits=tuple(Edit(edit.attribute, edit.old or "undefined", edit.value) for edit in reversed(done.edits)),
+        )
+        ad = self._read(done.job, after_its_shadow=order.action.releases)
+        if ad is None or ad.global_id != done.guard.global_id or ad.status not in IN_QUEUE:
+            return order, Verdict(Result.REFUSED, "the job has left the queue")
+        if order.action.command:
+            order = replace(order, guard=Guard.of(ad))
+            if not _still_stands(done, ad):
+                return order, Verdict(Result.REFUSED, f"the job is no longer under that {done.action}")
+            if order.action.releases and ad.slot:
+                return order, Verdict(Result.FAILED, "the job's last run is still ending; try again in a minute")
+            return order, None
+        order = replace(order, guard=Guard(global_id=ad.global_id, statuses=IN_QUEUE, holds=ad.holds))
+        prepared = self._pool.prepare(order)
+        return (order, Verdict(Result.REFUSED, prepared.detail)) if isinstance(prepared, Verdict) else (prepared, None)
+
+    def _read(self, job: JobId, after_its_shadow: bool) -> JobAd | None:
+        """A schedd can overlook a job that is released before its old shadow has exited."""
+        while True:
+            ad = next(iter(self._pool.look_up(Question(jobs=(job,))).ads), None)
+            if not (after_its_shadow and ad and ad.hold and ad.slot) or time.monotonic() > self._patient_until:
+                return ad
+            time.sleep(0.5)
+
+
+def _still_stands(done: Order, ad: JobAd) -> bool:
+    assert done.guard and done.action.undone_by
+    new_holds, has_restarted = ad.holds - done.guard.holds, ad.shadow_starts != done.guard.shadow_starts
+    job = ReadBack(ad.status, new_holds, has_restarted, (ad.hold and ad.hold.reason) or "")
+    return ad.status in done.action.undone_by.applies_to and new_holds <= 1 and done.action.took_effect(done, job)

@@ -1,0 +1,50 @@
+"""Checks the ClassAd expressions of a configuration. It lives in a worker."""
+
+import re
+from collections.abc import Sequence
+
+from classad2 import ClassAd, ExprTree, Value
+
+from condorwatch.classads.old_syntax import NotAnExpression, parse_old
+from condorwatch.classads.values import whole
+from condorwatch.core.model.queue import Selector
+from condorwatch.pool import daemons
+from condorwatch.pool.queue.query import Interest
+from condorwatch.pool.queue.reader import site_rule_jobs
+from condorwatch.pool.queue.selectors import try_selectors
+
+_QUOTED = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*\1""")
+_CALL = re.compile(r"\b([A-Za-z_]\w*)\s*\(")
+# An unknown function parses, and is an error for any arguments. A real one accepts one of these.
+_ARGUMENTS = ["", "1", '"a"', "{1}", "1,1", '"a","a"', '"a",1', "1,{1}", '"a",{"a"}', "true,1,1", '"a","a","a"']
+_ARGUMENTS += ['"==",{1},1', "[a=1]", "a,{[a=1]}", '"1","0","2"', '"a","a","a","a"']
+_ARGUMENTS += ["absTime(0)", "relTime(0)", "a", '"a=1"', '{"a"}']
+
+
+class ExpressionChecker:
+    def mistakes(self, expressions: Sequence[str]) -> list[str | None]:
+        return [_mistake(expression) for expression in expressions]
+
+    def compare_with_queue(self, interest: Interest) -> tuple[dict[Selector, bool], dict[str, int], int]:
+        """Which selectors match anything, how many jobs each of the site's rules matches, and of how many."""
+        return try_selectors(interest), site_rule_jobs(interest), whole(daemons.totals(), "Jobs") or 0
+
+
+def _mistake(expression: str) -> str | None:
+    try:
+        canonical = repr(parse_old(expression))
+    except NotAnExpression as error:
+        return f"{error}; check its brackets, quotes and operators, and write sizes without a unit"
+    except Exception as error:
+        return str(error)
+    for function in dict.fromkeys(_CALL.findall(_QUOTED.sub('""', canonical))):
+        if function.lower() not in ("is", "isnt") and not _is_function(function):
+            return f"{function}() is not a ClassAd function"
+    return None
+
+
+def _is_function(name: str) -> bool:
+    try:
+        return any(ExprTree(f"{name}({arguments})").eval(ClassAd()) is not Value.Error for arguments in _ARGUMENTS)
+    except Exception:  # only a real function can refuse its arguments so, or return a type that the bindings lack
+        return True

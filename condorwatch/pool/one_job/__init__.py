@@ -1,0 +1,1 @@
+"""Looks one job up for a person's command."""

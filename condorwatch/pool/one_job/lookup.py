@@ -1,0 +1,86 @@
+"""The object that lives in the worker of `explain` and `reschedule`. It changes no job."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import htcondor2
+from classad2 import ClassAd
+
+from condorwatch.classads.values import flag, number, text, whole
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.queue import UNMANAGED_UNIVERSES, Status
+from condorwatch.matching.analysis import analyse
+from condorwatch.matching.fetching import fetch_slots
+from condorwatch.matching.results import Analysis
+from condorwatch.pool import daemons
+from condorwatch.pool.constraints import these_jobs
+from condorwatch.pool.one_job.details import Dossier, Negotiation, Wait
+from condorwatch.pool.one_job.readers import working_reader
+from condorwatch.pool.one_job.waiting import last_consideration, waits
+from condorwatch.pool.queue.job_ads import JobReader, SitePolicy
+from condorwatch.pool.queue.query import Interest, Question
+from condorwatch.pool.slots.absent import AbsentMachines
+from condorwatch.worker import Problem
+
+
+class Inquiry:
+    """`find` comes first. The other methods are about the job that it found."""
+
+    def __init__(self) -> None:
+        if not daemons.is_configured():
+            raise Problem("this machine has no HTCondor configuration")
+        self._reader = working_reader()
+        self._job = ClassAd()
+        self._in_queue = False
+
+    def find(self, job: JobId, in_history_too: bool) -> bool:
+        ads = self._reader.jobs(these_jobs([job]), limit=1)
+        self._in_queue = bool(ads)
+        if not ads and in_history_too:
+            ads = self._reader.finished_job(f"ClusterId == {job.cluster} && ProcId == {job.proc}")
+        self._job = ads[0] if ads else ClassAd()
+        return bool(ads)
+
+    def dossier(self, interest: Interest) -> Dossier:
+        job, question = self._job, Question(interest=replace(interest, site_rules={}))
+        signal = whole(job, "ExitSignal") if flag(job, "ExitBySignal") else None
+        return Dossier(
+            ad=JobReader(question, SitePolicy()).read(job, time.time()),
+            in_queue=self._in_queue,
+            submitted=number(job, "QDate"),
+            started=number(job, "JobCurrentStartDate"),
+            starts=max(whole(job, "NumJobStarts") or 0, whole(job, "NumShadowStarts") or 0),
+            wall_seconds=number(job, "RemoteWallClockTime") or 0,
+            exit_code=whole(job, "ExitCode") if signal is None else 128 + signal,
+            remove_reason=text(job, "RemoveReason"),
+            vacate_code=whole(job, "VacateReasonCode"),
+            event_log=htcondor2.param.get("EVENT_LOG") or None,
+        )
+
+    def match(self, state_dir: Path) -> tuple[Analysis | None, list[Wait]]:
+        """No analysis for a job that needs no match, now or after a release."""
+        job, status = self._job, whole(self._job, "JobStatus")
+        if not self._in_queue or status not in (Status.IDLE, Status.HELD):
+            return None, []
+        if whole(job, "JobUniverse") in UNMANAGED_UNIVERSES:
+            why = "It takes no slot: the schedd starts jobs of its universe itself, within limits of their own."
+            return None, [Wait("schedd", why)] if status == Status.IDLE else []
+        slots = fetch_slots(self._reader, [job])
+        analysis = analyse(job, slots)
+        if not analysis.fitting and (awaited := AbsentMachines(state_dir, slots.names).awaited_by(job)):
+            analysis = replace(analysis, verdict=awaited[0], suggestions=())
+        if htcondor2.param.get("FLOCK_TO"):
+            analysis = replace(analysis, slots_come_and_go=True)
+        return analysis, waits(job, analysis, self._reader) if status == Status.IDLE else []
+
+    def negotiation(self) -> Negotiation:
+        considered_at = None
+        if "ProcId" in self._job:
+            job = JobId(self._job["ClusterId"], self._job["ProcId"])
+            for ad in self._reader.jobs(these_jobs([job]), limit=1):
+                considered_at, _ = last_consideration(ad, self._reader)
+        return Negotiation(self._reader.last_negotiation(), considered_at)
+
+    def ask_for_negotiation(self) -> str | None:
+        return self._reader.ask_for_negotiation()

@@ -1,0 +1,271 @@
+"""Turns a job's ClassAd into a JobAd."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from classad2 import ClassAd, ExprTree
+
+from condorwatch.classads.old_syntax import parse_old
+from condorwatch.classads.values import (
+    edited,
+    evaluate,
+    flag,
+    holds,
+    job_id,
+    number,
+    references,
+    scalar,
+    stated_text,
+    text,
+    whole,
+)
+from condorwatch.core.model.history import Siblings
+from condorwatch.core.model.queue import (
+    HELD_BY_COMMAND,
+    NUDGE_SUBCODE,
+    ON_A_SLOT,
+    REASON_PREFIX,
+    Hold,
+    JobAd,
+    Status,
+    WaitsFor,
+    is_our_reason,
+)
+from condorwatch.core.rules.site_rule import OWN_FACTS
+from condorwatch.pool.daemons import ScheddSettings
+from condorwatch.pool.queue.query import FromLogs, Question
+
+# The schedd adds whatever these refer to. Requirements is left out: it would double the cost of a sweep.
+ATTRIBUTES = """
+    ClusterId ProcId GlobalJobId Owner JobStatus JobUniverse EnteredCurrentStatus AccountingGroup AcctGroup
+    JobBatchName DAGNodeName DAGManJobId UserLog DAGManNodesLog NumShadowStarts NumJobStarts JobCurrentStartDate
+    JobCurrentStartExecutingDate JobLastStartDate LastVacateTime RemoteHost LastRemoteHost CpusProvisioned
+    LastSuspensionTime TransferringInput TransferringOutput TransferQueued JobCheckpointNumber LastCkptTime
+    RemoteUserCpu RemoteSysCpu StatsLifetimeStarter GPUsAverageUsage ImageSize ImageSize_RAW ResidentSetSize
+    ResidentSetSize_RAW MemoryUsage RequestMemory NumHolds HoldReason HoldReasonCode HoldReasonSubCode
+    PeriodicRemove PeriodicRelease OnEvictChecks TransformOnEvict DeferralTime CronMinute CronHour JobCoolDownExpiration
+    ConcurrencyLimits ConcurrencyLimitsExpr WantMatchmaking CondorwatchIgnore CondorwatchProfile
+    QDate NumVacates NumVacatesPreExecution LastRemoteWallClockTime LastJobStatus
+    User MemoryProvisioned LastHoldReason LastHoldReasonSubCode ReleaseReason LastReleaseReason
+    TotalSubmitProcs JobMaterializeNextProcId
+    Iwd Out Err StreamOut StreamErr ShouldTransferFiles FileSystemDomain
+""".split()  # noqa: SIM905
+PARALLEL_UNIVERSE = 11
+# A remove policy that waits less than this gives nobody the time to release the job.
+AT_ONCE = 600
+
+
+@dataclass(frozen=True)
+class SitePolicy:
+    """The schedd's SYSTEM_PERIODIC_REMOVE, SYSTEM_PERIODIC_RELEASE and SYSTEM_MAX_RELEASES."""
+
+    remove: Sequence[ExprTree] = ()
+    release: Sequence[ExprTree] = ()
+    most_releases: int | None = None
+
+    @classmethod
+    def of(cls, settings: ScheddSettings) -> Self:
+        most = (settings.get("SYSTEM_MAX_RELEASES") or "").strip()
+        remove, release = settings.policies("SYSTEM_PERIODIC_REMOVE"), settings.policies("SYSTEM_PERIODIC_RELEASE")
+        return cls(remove, release, int(most) if most.isdecimal() else None)
+
+
+class JobReader:
+    def __init__(self, question: Question, site: SitePolicy) -> None:
+        self._question = question
+        self._site = site
+        interest = question.interest
+        self._selectors = {name: parse_old(constraint) for name, constraint in interest.selectors.items()}
+        self._site_rules = {name: (parse_old(rule.when), rule.window) for name, rule in interest.site_rules.items()}
+        self._progress = [parse_old(constraint) for constraint in interest.progress]
+        self._match = [parse_old(constraint) for constraint in interest.match]
+        expressions = [
+            *self._selectors.values(),
+            *(when for when, _ in self._site_rules.values()),
+            *self._match,
+            *self._progress,
+        ]
+        self.projection = sorted(
+            {*ATTRIBUTES, *interest.attributes, *references([*expressions, *site.remove, *site.release])}
+        )
+
+    def wants_match(self, ad: ClassAd) -> bool:
+        return any(holds(constraint, ad) for constraint in self._match)
+
+    def wants_progress(self, ad: ClassAd) -> bool:
+        return any(holds(constraint, ad) for constraint in self._progress)
+
+    def read(self, ad: ClassAd, observed_at: float) -> JobAd:
+        status = Status(whole(ad, "JobStatus") or Status.IDLE)
+        entered = number(ad, "EnteredCurrentStatus") or observed_at
+        executing, started = number(ad, "JobCurrentStartExecutingDate"), number(ad, "JobCurrentStartDate")
+        user_cpu, system_cpu = number(ad, "RemoteUserCpu"), number(ad, "RemoteSysCpu")
+        conditions, vacates = self._conditions(ad), whole(ad, "NumVacates")
+        overruled, next_proc = _is_overruled(ad), whole(ad, "JobMaterializeNextProcId")
+        is_released = status is Status.IDLE and whole(ad, "LastJobStatus") == Status.HELD
+        return JobAd(
+            job=job_id(ad),
+            global_id=text(ad, "GlobalJobId") or "",
+            observed_at=observed_at,
+            owner=text(ad, "Owner") or "",
+            user=text(ad, "User"),
+            status=status,
+            entered_status=entered,
+            submitted=number(ad, "QDate"),
+            universe=whole(ad, "JobUniverse") or 0,
+            groups=groups_of(text(ad, "AccountingGroup"), text(ad, "AcctGroup")),
+            batch=stated_text(ad, "JobBatchName"),
+            dag_node=text(ad, "DAGNodeName"),
+            dag=whole(ad, "DAGManJobId"),
+            logs=logs_of(ad),
+            unmaterialized=max(0, (whole(ad, "TotalSubmitProcs") or 0) - next_proc) if next_proc else 0,
+            shadow_starts=whole(ad, "NumShadowStarts") or 0,
+            has_executed=executing is not None,
+            executing_since=executing if executing and started and executing >= started else None,
+            previous_start=number(ad, "JobLastStartDate"),
+            last_vacate=_last_vacate(ad, status),
+            vacates=None if vacates is None else vacates - (whole(ad, "NumVacatesPreExecution") or 0),
+            slot=text(ad, "RemoteHost"),
+            last_slot=text(ad, "LastRemoteHost"),
+            cpus=number(ad, "CpusProvisioned"),
+            suspended=status is Status.SUSPENDED or bool(number(ad, "LastSuspensionTime")),
+            transferring=any(flag(ad, name) for name in ("TransferringInput", "TransferringOutput", "TransferQueued")),
+            checkpointed="JobCheckpointNumber" in ad or bool(number(ad, "LastCkptTime")),
+            cpu_seconds=None if user_cpu is None or system_cpu is None else user_cpu + system_cpu,
+            cpu_sample_age=number(ad, "StatsLifetimeStarter"),
+            gpu_usage=number(ad, "GPUsAverageUsage"),
+            image_kb=whole(ad, "ImageSize_RAW") or whole(ad, "ImageSize"),
+            rss_kb=whole(ad, "ResidentSetSize_RAW") or whole(ad, "ResidentSetSize") or None,
+            memory_mb=whole(ad, "MemoryUsage"),
+            request_memory_mb=whole(ad, "RequestMemory"),
+            slot_memory_mb=whole(ad, "MemoryProvisioned"),
+            next_request_mb=_request_after_release(ad) if status is Status.HELD else None,
+            holds=whole(ad, "NumHolds") or 0,
+            hold=_hold(ad, entered) if status is Status.HELD else None,
+            removed_if_held=self._removed_if_held(ad),
+            most_releases=self._site.most_releases,
+            released_at=entered if is_released else None,
+            overruled=overruled,
+            manages_own_memory=status is Status.HELD and self._will_be_released(ad),
+            released_early=was_released_early(ad),
+            waits_for=waits_for(ad, observed_at) if status is Status.IDLE else None,
+            attributes={name: scalar(ad, name) for name in self._question.interest.attributes} or None,
+            ignore=flag(ad, "CondorwatchIgnore") or (text(ad, "CondorwatchIgnore") or "").lower() == "true",
+            profile=(text(ad, "CondorwatchProfile") or "").strip().lower() or None,
+            satisfied=frozenset(name for name, result in conditions.items() if result),
+            undecided=frozenset(name for name, result in conditions.items() if result is None),
+            lapsed=self._false_while_idle(ad) if overruled and status in ON_A_SLOT else frozenset(),
+        )
+
+    def _false_while_idle(self, ad: ClassAd) -> frozenset[str]:
+        """A job can be released and start again between two looks at it."""
+        idle = edited(ad, {"JobStatus": int(Status.IDLE)}) if self._site_rules else ad
+        return frozenset(name for name, (when, _) in self._site_rules.items() if not holds(when, idle))
+
+    def _conditions(self, ad: ClassAd) -> dict[str, bool | None]:
+        results = {name: holds(constraint, ad) for name, constraint in self._selectors.items()}
+        if self._site_rules:
+            job = job_id(ad)
+            known = self._question.from_logs.get(job) or FromLogs()
+            siblings = self._question.siblings.get(job.cluster) or Siblings()
+            for name, (when, window) in self._site_rules.items():
+                interruptions = sum(at > time.time() - window for at in known.interruptions)
+                slowest = siblings.slowest if siblings.succeeded else None
+                for fact, value in zip(
+                    OWN_FACTS, (interruptions, known.lost_seconds, siblings.succeeded, slowest), strict=True
+                ):
+                    ad[fact] = value
+                results[name] = holds(when, ad)
+        return results
+
+    def _removed_if_held(self, ad: ClassAd) -> bool:
+        policies = [*self._site.remove, *_own_policy(ad, "PeriodicRemove")]
+        if not policies:
+            return False
+        count = (whole(ad, "NumHolds") or 0) + 1
+        held = edited(ad, {"JobStatus": int(Status.HELD), "HoldReasonCode": HELD_BY_COMMAND, "NumHolds": count})
+        held["HoldReason"], held["HoldReasonSubCode"] = REASON_PREFIX, NUDGE_SUBCODE
+        held["LastJobStatus"], held["NumHoldsByReason"] = whole(ad, "JobStatus"), ClassAd({"UserRequest": count})
+        return _true_after(policies, held, (0, AT_ONCE))
+
+    def _will_be_released(self, ad: ClassAd) -> bool:
+        policies = [*self._site.release, *_own_policy(ad, "PeriodicRelease")]
+        # Both are what condor_submit makes of retry_request_memory, in one version or another.
+        retries = "OnEvictChecks" in ad or "requestmemory" in (text(ad, "TransformOnEvict") or "").lower()
+        return retries or (bool(policies) and _true_after(policies, edited(ad, {}), (0, 7 * 86400)))
+
+
+def groups_of(with_user: str | None, group: str | None) -> tuple[str, ...]:
+    """From AccountingGroup and AcctGroup. A job that sets the first by hand lacks the second."""
+    return tuple(filter(None, (with_user, group or (with_user or "").rpartition(".")[0])))
+
+
+def _is_overruled(ad: ClassAd) -> bool:
+    last_hold = Hold(0, subcode=whole(ad, "LastHoldReasonSubCode"), reason=text(ad, "LastHoldReason"))
+    return last_hold.is_ours and not is_our_reason(text(ad, "ReleaseReason") or text(ad, "LastReleaseReason"))
+
+
+def _request_after_release(ad: ClassAd) -> int | None:
+    if "RequestMemory" not in ad or not isinstance(ad["RequestMemory"], ExprTree):
+        return None
+    released = edited(ad, {"JobStatus": int(Status.IDLE), "LastJobStatus": int(Status.HELD)})
+    for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode"):
+        if name in released:
+            released[f"Last{name}"] = released.lookup(name)
+            del released[name]
+    return whole(released, "RequestMemory")
+
+
+def _own_policy(ad: ClassAd, name: str) -> list[ExprTree]:
+    is_off = name not in ad or (ad[name] is False and evaluate(ad, name) is False)
+    return [] if is_off else [ExprTree(name)]
+
+
+def _true_after(policies: list[ExprTree], ad: ClassAd, waits: tuple[int, ...]) -> bool:
+    """Whether a policy is true once the job has been in its state for one of these times. It changes the ad."""
+    for wait in waits:
+        ad["EnteredCurrentStatus"] = int(time.time()) - wait
+        if any(holds(policy, ad) for policy in policies):
+            return True
+    return False
+
+
+def _last_vacate(ad: ClassAd, status: Status) -> float | None:
+    """On 25.x LastVacateTime stays at a job's first vacate, so after that the end of its last run stands in."""
+    started = number(ad, "JobLastStartDate" if status in ON_A_SLOT else "JobCurrentStartDate")
+    if (whole(ad, "NumVacates") or 0) > 1 and started:
+        return started + (number(ad, "LastRemoteWallClockTime") or 0)
+    return number(ad, "LastVacateTime")
+
+
+def was_released_early(ad: ClassAd) -> bool:
+    """A schedd leaves such a job out of every negotiation, until a submit or a release has it list its jobs again."""
+    if (whole(ad, "JobStatus"), whole(ad, "LastJobStatus")) != (Status.IDLE, Status.HELD):
+        return False
+    ended, released = _last_vacate(ad, Status.IDLE), number(ad, "EnteredCurrentStatus")
+    return ended is not None and released is not None and ended >= released
+
+
+def _hold(ad: ClassAd, since: float) -> Hold:
+    return Hold(since, whole(ad, "HoldReasonCode"), whole(ad, "HoldReasonSubCode"), text(ad, "HoldReason"))
+
+
+def waits_for(ad: ClassAd, now: float) -> WaitsFor | None:
+    """What keeps an idle job waiting by design, even beside a free slot."""
+    if (number(ad, "JobCoolDownExpiration") or 0) > now:
+        return WaitsFor.COOL_DOWN
+    if (number(ad, "DeferralTime") or 0) > now or "CronMinute" in ad or "CronHour" in ad:
+        return WaitsFor.DEFERRAL
+    if text(ad, "ConcurrencyLimits") or "ConcurrencyLimitsExpr" in ad:
+        return WaitsFor.CONCURRENCY_LIMIT
+    if whole(ad, "JobUniverse") == PARALLEL_UNIVERSE or evaluate(ad, "WantMatchmaking") is False:
+        return WaitsFor.ANOTHER_SCHEDULER
+    return None
+
+
+def logs_of(ad: ClassAd) -> tuple[str, ...]:
+    paths = (stated_text(ad, "UserLog"), stated_text(ad, "DAGManNodesLog"))
+    return tuple(os.path.normpath(path) for path in paths if path and os.path.isabs(path) and path != os.devnull)

@@ -1,0 +1,131 @@
+"""What the daemon asks its pool workers, as plain data."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.history import Siblings
+from condorwatch.core.model.queue import Selector
+from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.rules.site_rule import OWN_FACTS, condition_name
+from condorwatch.core.rules.site_rule import Settings as CustomSettings
+from condorwatch.core.rules.view import siblings_of
+from condorwatch.core.tracking.state import State
+from condorwatch.pool.quarantine import Culprit
+
+_OWN_FACT = re.compile(rf"\b(?:MY\.)?(?:{'|'.join(OWN_FACTS)})\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SiteRule:
+    when: str
+    window: float
+
+    @property
+    def constraint(self) -> str:
+        """For the schedd, which lacks condorwatch's own facts."""
+        return _OWN_FACT.sub("0", self.when)
+
+
+@dataclass(frozen=True)
+class Interest:
+    """What the rules and overrides need to know. It changes only with the configuration."""
+
+    selectors: Mapping[str, str] = field(default_factory=dict)  # overrides' constraints, by condition name
+    site_rules: Mapping[str, SiteRule] = field(default_factory=dict)
+    fetch: tuple[str, ...] = ()  # constraints for the jobs that each sweep fetches
+    fetch_if_run: tuple[str, ...] = ()  # more, which select no idle job that has never run
+    match: tuple[str, ...] = ()  # those of them whose jobs are matched against the slots
+    progress: tuple[str, ...] = ()  # and those whose slots and output files are looked at
+    attributes: tuple[str, ...] = ()
+    preemption_policy: bool = False
+    idle_for: float | None = None
+    remember_machines: float = 0.0
+    named: tuple[Selector, ...] = ()  # overrides' owners and groups
+
+    @property
+    def uses_own_facts(self) -> bool:
+        return any(rule.constraint != rule.when for rule in self.site_rules.values())
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Interest":
+        needs = [need for rule in policy.rules for need in policy.needs(rule)]
+        selecting = [(need, need.constraint) for need in dict.fromkeys(needs) if need.constraint]
+        return cls(
+            selectors={o.condition_name: o.constraint for o in policy.overrides if o.constraint},
+            site_rules={
+                condition_name(name): SiteRule(settings.when, settings.window)
+                for name, settings in policy.settings.items()
+                if isinstance(settings, CustomSettings) and policy.variants(name)
+            },
+            fetch=tuple(constraint for need, constraint in selecting if need.never_run),
+            fetch_if_run=tuple(constraint for need, constraint in selecting if not need.never_run),
+            match=tuple(constraint for need, constraint in selecting if need.match),
+            progress=tuple(constraint for need, constraint in selecting if need.progress),
+            attributes=tuple(sorted({name for need in needs for name in need.attributes})),
+            preemption_policy=any(need.preemption_policy for need in needs),
+            idle_for=min((need.idle_for for need in needs if need.idle_for is not None), default=None),
+            remember_machines=max((need.remember_machines for need in needs), default=0),
+            named=(
+                *(Selector("owner", name, o.origin) for o in policy.overrides for name in o.owners),
+                *(Selector("group", name, o.origin, o.protects) for o in policy.overrides for name in o.groups),
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class FromLogs:
+    """What the logs know of one job and its ad does not."""
+
+    peak_rss_kb: int | None = None
+    interruptions: tuple[float, ...] = ()
+    lost_seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    interest: Interest = field(default_factory=Interest)
+    jobs: tuple[JobId, ...] = ()  # fetched by id, and reported as gone if absent
+    thorough: bool = False  # consult slots and output files too
+    from_logs: Mapping[JobId, FromLogs] = field(default_factory=dict)
+    siblings: Mapping[int, Siblings] = field(default_factory=dict)
+    skip: frozenset[Culprit] = frozenset()  # jobs and files that have hung or crashed a worker
+
+    # For a sweep.
+    vacated_since: float | None = None  # also fetch jobs vacated since, which no log may have told of
+    submitted_since: float | None = None  # list clusters with jobs this new
+    judge_idle: bool = True
+    census: bool = False  # list all clusters
+    with_logs: bool = False  # and the logs of their jobs
+    with_preemption_policy: bool = False
+    known_programs: frozenset[int] = frozenset()  # clusters
+    known_selectors: frozenset[Selector] = frozenset()  # those that have matched something
+
+
+def known_from_logs(state: State, jobs: list[JobId]) -> dict[JobId, FromLogs]:
+    histories = (state.histories[job] for job in jobs if job in state.histories)
+    return {
+        history.job: FromLogs(
+            history.peak_rss_kb,
+            tuple(run.ended_at for run in history.interruptions if not run.excused),
+            sum(run.seconds for run in history.interruptions if not run.excused),
+        )
+        for history in histories
+        if history.runs
+    }
+
+
+def known_siblings(state: State) -> dict[int, Siblings]:
+    return {number: siblings for number in state.clusters if (siblings := siblings_of(state, number)).succeeded}
+
+
+@dataclass(frozen=True)
+class Location:
+    """What this machine's HTCondor configuration says."""
+
+    configured: bool  # whether there is a configuration at all
+    event_log: str | None
+    shared_logs: tuple[str, ...] = ()  # that several schedds write
+    schedd: str = ""  # tells it from this machine's others
+    super_users: tuple[str, ...] = ()

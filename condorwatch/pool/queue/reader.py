@@ -1,0 +1,292 @@
+"""Looks at the queue: a few jobs by id, or a sweep for everything that the rules care about."""
+
+import re
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from classad2 import ClassAd
+
+from condorwatch.classads.values import flag, job_id, number, stated_text, text, whole
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.match import Match
+from condorwatch.core.model.queue import (
+    ON_A_SLOT,
+    UNMANAGED_UNIVERSES,
+    JobAd,
+    PoolFacts,
+    Snapshot,
+    Status,
+    Submission,
+    Waiting,
+)
+from condorwatch.pool import daemons
+from condorwatch.pool.constraints import any_of, one_of, these_jobs
+from condorwatch.pool.errors import CollectorDown
+from condorwatch.pool.quarantine import JobCulprit, Quarantine
+from condorwatch.pool.queue import autoclusters
+from condorwatch.pool.queue.autoclusters import Group
+from condorwatch.pool.queue.job_ads import JobReader, SitePolicy, logs_of
+from condorwatch.pool.queue.output import look_at_output
+from condorwatch.pool.queue.programs import programs
+from condorwatch.pool.queue.query import Interest, Question
+from condorwatch.pool.queue.selectors import try_selectors
+from condorwatch.pool.slots.absent import call_roll
+from condorwatch.pool.slots.cache import SlotCache
+from condorwatch.pool.slots.preemption import preemption_policy
+from condorwatch.worker import Problem, working_on
+
+T = TypeVar("T")
+MAX_MATCHED = 2000
+MAX_FETCHED = 20_000
+_USES_SIBLINGS = re.compile("CondorwatchSibling", re.IGNORECASE)
+_VACATED_AT = "(NumVacates ?: 0) > 1 ? EnteredCurrentStatus : LastVacateTime"
+_TOTALS = {Status.IDLE: "Idle", Status.RUNNING: "Running", Status.HELD: "Held", Status.SUSPENDED: "Suspended"}
+
+
+class Survey:
+    """Answers one question."""
+
+    def __init__(self, question: Question, settings: daemons.ScheddSettings, slots: SlotCache) -> None:
+        self._question = question
+        self._slots = slots
+        self._flocks = bool(settings.get("FLOCK_TO"))
+        self._reader = JobReader(question, SitePolicy.of(settings))
+        self._quarantine = Quarantine(question.skip)
+        self._started = time.time()
+        self._query_seconds_before = daemons.query_seconds
+        self._ads: dict[JobId, JobAd] = {}
+        self._present: set[JobId] = set()
+        self._to_match: list[JobId] = []
+        self._running: dict[JobId, ClassAd] = {}
+        self._warnings: list[str] = []
+        self._collector_failed = False
+
+    def look_up(self) -> Snapshot:
+        jobs = self._question.jobs
+        self._fetch(these_jobs(jobs), limit=len(jobs))
+        if self._question.thorough:
+            self._watch_progress()
+            self._match([])
+        return self._snapshot()
+
+    def sweep(self) -> Snapshot:
+        question = self._question
+        totals = daemons.totals()
+        jobs = {status: whole(totals, name) or 0 for status, name in _TOTALS.items()}
+        wanted = f"{these_jobs(question.jobs)} || {any_of(self._wanted())}"
+        self._fetch(wanted, limit=MAX_FETCHED)
+        is_complete = len(self._present) < MAX_FETCHED
+        if not is_complete:
+            # Forgotten holds pile up, and must not crowd out the jobs that are wasting a slot.
+            self._fetch(f"JobStatus != 5 && ({wanted})", limit=MAX_FETCHED)
+            self._warnings.append(
+                f"the rules select over {MAX_FETCHED:,} jobs; the rest are judged by their logs alone"
+            )
+        self._watch_progress()
+        self._remember_machines()
+        waiting: dict[JobId, Waiting] | None = {} if question.judge_idle else None
+        if question.judge_idle and jobs[Status.IDLE] and question.interest.idle_for is not None:
+            waiting = self._judge_idle_jobs()
+        else:
+            self._match([])
+        pool, clusters = self._pool_facts(jobs, waiting or {}), self._submissions()
+        selectors = try_selectors(question.interest, question.known_selectors) if question.census else {}
+        snapshot = replace(
+            self._snapshot(),
+            pool=pool,
+            waiting=waiting,
+            submissions=clusters,
+            is_census=question.census,
+            selectors=selectors,
+        )
+        if is_complete:
+            return snapshot
+        return replace(snapshot, gone=(), pool=replace(pool, site_rule_jobs=site_rule_jobs(question.interest)))
+
+    def _remember_machines(self) -> None:
+        if self._slots.state_dir and self._question.interest.remember_machines:
+            try:
+                call_roll(self._slots.state_dir, self._question.interest.remember_machines)
+            except Problem as problem:
+                self._warn(problem)
+
+    def _warn(self, problem: Problem) -> None:
+        self._warnings.append(str(problem))
+        self._collector_failed |= isinstance(problem, CollectorDown)
+
+    def _wanted(self) -> list[str]:
+        question = self._question
+        wanted = list(question.interest.fetch_if_run)
+        if question.vacated_since is not None:
+            wanted.append(f"({_VACATED_AT}) >= {question.vacated_since:.0f}")
+        # Most of a large queue is idle and has never run. One cheap test spares the schedd the rest for those.
+        wanted = [f"(JobStatus != 1 || NumShadowStarts isnt undefined) && ({any_of(wanted)})", *question.interest.fetch]
+        for rule in question.interest.site_rules.values():
+            wanted.append(rule.constraint)  # jobs with interruptions are asked for by id
+            if _USES_SIBLINGS.search(rule.when):
+                wanted.append(f"JobStatus == 2 && {one_of('ClusterId', dict.fromkeys(question.siblings, ''))}")
+        return wanted
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(
+            observed_at=self._started,
+            ads=tuple(replace(ad, thorough=True) if self._question.thorough else ad for ad in self._ads.values()),
+            gone=tuple(job for job in self._question.jobs if job not in self._present),
+            warnings=tuple(dict.fromkeys(self._warnings)),
+            collector_failed=self._collector_failed,
+            schedd_seconds=daemons.query_seconds - self._query_seconds_before,
+        )
+
+    def _fetch(self, constraint: str, limit: int) -> None:
+        for ad in daemons.query(constraint, self._reader.projection, limit):
+            self._read(ad)
+
+    def _read(self, ad: ClassAd) -> None:
+        job, owner = job_id(ad), stated_text(ad, "Owner")
+        self._present.add(job)
+        if job in self._ads or self._quarantine.covers(job, owner):
+            return
+        with working_on(JobCulprit(job, owner)):
+            try:
+                self._ads[job] = read = self._reader.read(ad, self._started)
+            except Exception as error:
+                self._warnings.append(f"the ad of job {job} cannot be read ({error}), so it is not judged")
+                return
+            if self._reader.wants_match(ad):
+                self._to_match.append(job)
+            if read.status in ON_A_SLOT and self._reader.wants_progress(ad):
+                self._running[job] = ad
+
+    def _watch_progress(self) -> None:
+        """Adds what the slots and the output files say about the jobs' progress."""
+        if not self._running:
+            return
+        try:
+            machine = next(iter(self._ads[job].global_id for job in self._running)).partition("#")[0]
+            ours = f'regexp("^{re.sub(r"[^A-Za-z0-9-]", ".", machine)}#", GlobalJobId)'
+            claimed = daemons.ask_collector("Startd", ours, ["Name", "GlobalJobId", "CpusUsage", "FileSystemDomain"])
+        except Problem as problem:
+            self._warn(problem)
+            claimed = []
+        slots = {(text(slot, "GlobalJobId"), text(slot, "Name")): slot for slot in claimed}
+        for job, ad in self._running.items():
+            read = self._ads[job]
+            slot = slots.get((read.global_id, read.slot)) or ClassAd()
+            output = look_at_output(ad, text(slot, "FileSystemDomain"), self._question.skip)
+            self._ads[job] = replace(read, slot_cpu_usage=number(slot, "CpusUsage"), output=output)
+
+    def _match(self, leaders: Collection[JobId]) -> dict[JobId, Match]:
+        """Matches the leaders, and the jobs that a rule wants matched. Slots can refer to any attribute of a job."""
+        singles = set(_in_turn(sorted(self._to_match), MAX_MATCHED, self._started))
+        if not singles and not leaders:
+            return {}
+        try:
+            slots, absent = self._slots.get()
+        except Problem as problem:
+            self._warn(problem)
+            return {}
+        matches = {}
+        jobs = {*singles, *leaders}
+        for ad in daemons.query(these_jobs(jobs), limit=len(jobs)):
+            self._read(ad)
+            if read := self._ads.get(job := job_id(ad)):
+                known = self._question.from_logs.get(job)
+                real_kb = read.rss_kb and max(read.rss_kb, (known and known.peak_rss_kb) or 0)
+                with working_on(JobCulprit(job, read.owner)):
+                    try:
+                        match = slots.judge(ad, real_kb if read.status is Status.IDLE else None)
+                        match = match and absent.added_to(match, ad)
+                    except Exception as error:
+                        self._warnings.append(f"job {job} cannot be matched against the slots ({error})")
+                        continue
+                if match:
+                    matches[job] = match = replace(match, slots_come_and_go=True) if self._flocks else match
+                    self._ads[job] = replace(read, match=match) if job in singles else read
+        return matches
+
+    def _judge_idle_jobs(self) -> dict[JobId, Waiting]:
+        assert self._question.interest.idle_for is not None
+        idle_since = self._started - self._question.interest.idle_for
+        groups = _in_turn(autoclusters.find_groups(idle_since), autoclusters.MAX_GROUPS, self._started)
+        matches = self._match([group.leader for group in groups])
+        judged = [(group, matches[group.leader]) for group in groups if group.leader in matches]
+        judged = [pair for pair in judged if self._ads[pair[0].leader].universe not in UNMANAGED_UNIVERSES]
+        autoclusters.add_stamps([group for group, match in judged if match.free])
+        # Every job that fits nowhere gets a finding of its own; the others need only their leader.
+        hopeless = [group for group, match in judged if not match.fitting]
+        autoclusters.add_members(hopeless, idle_since)
+        if unread := {job for group in hopeless for job in group.members} - self._present:
+            self._fetch(these_jobs(unread), limit=len(unread))
+        return {job: waiting for group, match in judged for job, waiting in _waiting(group, match)}
+
+    def _pool_facts(self, jobs: dict[Status, int], waiting: dict[JobId, Waiting]) -> PoolFacts:
+        facts = PoolFacts(observed_at=self._started, jobs=jobs)
+        if self._question.with_preemption_policy:
+            with suppress(Problem):
+                facts = replace(facts, preemption_policy=preemption_policy())
+        if not any(entry.match and entry.match.free for entry in waiting.values()):
+            return facts
+        try:
+            schedd = daemons.own_schedd_ad()
+        except Problem:
+            schedd = None
+        limit = whole(schedd, "MaxJobsRunning") if schedd else None
+        is_full = (
+            schedd is None or flag(schedd, "CurbMatchmaking") or (limit is not None and jobs[Status.RUNNING] >= limit)
+        )
+        return replace(
+            facts, schedd_is_full=is_full, negotiator_asked=True, last_negotiation=daemons.last_negotiation()
+        )
+
+    def _submissions(self) -> tuple[Submission, ...]:
+        question = self._question
+        if question.census:
+            return submissions("true", question.with_logs, question.known_programs)
+        if question.submitted_since is not None:
+            is_new = f"(JobMaterializeDate ?: QDate) >= {question.submitted_since:.0f}"
+            return submissions(is_new, question.with_logs, question.known_programs)
+        return ()
+
+
+def site_rule_jobs(interest: Interest) -> dict[str, int]:
+    """How many jobs each of the site's rules matches, as the schedd counts them."""
+    rules = interest.site_rules.items()
+    return {name: whole(daemons.totals(any_of([rule.constraint])), "Jobs") or 0 for name, rule in rules}
+
+
+def submissions(constraint: str, with_logs: bool, known_programs: Collection[int] = ()) -> tuple[Submission, ...]:
+    attributes = ["ClusterId", "Owner", "JobBatchName", *(["UserLog", "DAGManNodesLog"] if with_logs else [])]
+    rows = daemons.query(constraint, attributes, grouped=True)
+    unknown = (row for row in rows if stated_text(row, "JobBatchName") and row["ClusterId"] not in known_programs)
+    found = programs([JobId.parse(row["JobIds"].split()[0]) for row in unknown])
+    return tuple(
+        Submission(
+            int(row["ClusterId"]),
+            stated_text(row, "Owner") or "",
+            stated_text(row, "JobBatchName"),
+            logs_of(row),
+            int(row["JobCount"]),
+            found.get(int(row["ClusterId"])),
+        )
+        for row in rows
+    )
+
+
+def _waiting(group: Group, match: Match) -> Iterable[tuple[JobId, Waiting]]:
+    members = [] if match.fitting else group.members
+    entry = Waiting(match=match, considered_at=group.considered_at, rejection=group.rejection, alike=group.size)
+    yield group.leader, replace(entry, unlisted=max(0, group.size - 1 - len(members)))
+    follower = replace(entry, leads=False)
+    for job in members:
+        yield job, follower
+
+
+def _in_turn(items: list[T], most: int, now: float) -> list[T]:
+    """Past the limit, each quarter of an hour serves another stretch, so that none waits for ever."""
+    if len(items) <= most:
+        return items
+    start = int(now // 900) * most % len(items)
+    return (items[start:] + items[:start])[:most]

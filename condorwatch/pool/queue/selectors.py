@@ -1,0 +1,55 @@
+"""Tests whether the owners, groups and attributes that the configuration names match anything."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import htcondor2
+
+from condorwatch.classads.old_syntax import parse_old
+from condorwatch.classads.values import references, stated_text
+from condorwatch.core.model.queue import Selector
+from condorwatch.core.policy.owners_and_groups import is_in_group, is_owner
+from condorwatch.core.rules.site_rule import OWN_FACTS
+from condorwatch.pool import daemons
+from condorwatch.pool.queue.job_ads import groups_of
+from condorwatch.pool.queue.query import Interest
+
+_NOT_IN_ADS = {name.lower() for name in (*OWN_FACTS, "CurrentTime")}
+
+
+def try_selectors(interest: Interest, known: Collection[Selector] = ()) -> dict[Selector, bool]:
+    """Leaves out those that are `known` to match, and attributes while there is no job to have them."""
+    untried = [selector for selector in (*interest.named, *_attributes(interest)) if selector not in known]
+    if not untried:
+        return {}
+    rows = daemons.query("true", ["Owner", "User", "AccountingGroup", "AcctGroup"], grouped=True)
+    users = {(stated_text(row, "Owner"), stated_text(row, "User")) for row in (*rows, *_user_records())}
+    groups = {
+        name for row in rows for name in groups_of(stated_text(row, "AccountingGroup"), stated_text(row, "AcctGroup"))
+    }
+
+    def matches(selector: Selector) -> bool:
+        if selector.kind == "owner":
+            return any(is_owner(selector.name, owner, user) for owner, user in users)
+        if selector.kind == "group":
+            return is_in_group(selector.name, groups, selector.subgroups_too)
+        return bool(daemons.query(f"{selector.name} =!= undefined", ["ClusterId"], limit=1))
+
+    return {selector: matches(selector) for selector in untried if rows or selector.kind != "attribute"}
+
+
+def _attributes(interest: Interest) -> list[Selector]:
+    expressions = {**interest.selectors, **{name: rule.when for name, rule in interest.site_rules.items()}}
+    return [
+        Selector("attribute", name, place)
+        for place, expression in expressions.items()
+        for name in sorted(references([parse_old(expression)]))
+        if name.isidentifier() and name.lower() not in _NOT_IN_ADS
+    ]
+
+
+def _user_records() -> list[object]:
+    """Everyone who has ever submitted, so that an owner with no job today is not taken for a misspelling."""
+    with suppress(htcondor2.HTCondorException):
+        return list(daemons.schedd().queryUserAds(projection=["Owner", "User"]))
+    return []

@@ -1,0 +1,98 @@
+"""Words the questions for the queue: as few jobs as will do."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from math import inf
+
+from condorwatch.core.engine import Engine
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.queue import Selector, Snapshot
+from condorwatch.core.model.units import DAY
+from condorwatch.core.tracking.causes import PREEMPTED
+from condorwatch.pool.queue.query import Interest, Question, known_from_logs, known_siblings
+
+MOST_LOOKED_UP = 5000
+ASK_AGAIN_AFTER = 60
+SMALL_QUEUE = 5000
+SWEEPS_PER_CENSUS = 5  # of a larger queue
+OVERLAP = 5  # seconds; the schedd dates things to the second, and commits them a little later
+
+
+class Asker:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._interest = Interest.of(engine.policy)
+        self._last_sweep: float | None = None
+        self._sweeps_since_census = inf
+        self._had_logs = False
+        self._selectors: dict[Selector, bool] = {}  # whether each has matched anything since the last reload
+        self._unanswered: dict[JobId, float] = {}
+
+    def start_over(self) -> None:
+        """After a reload, a gap in a log or a step of the clock, the next sweep assumes nothing."""
+        self._interest = Interest.of(self._engine.policy)
+        self._last_sweep, self._sweeps_since_census = None, inf
+
+    def forget_selectors(self) -> None:
+        self._selectors = {}
+
+    @property
+    def selector_warnings(self) -> list[str]:
+        return [selector.warning for selector, has_matched in self._selectors.items() if not has_matched]
+
+    def worth_asking(self, jobs: Iterable[JobId]) -> list[JobId]:
+        now = time.monotonic()
+        self._unanswered = {job: at for job, at in self._unanswered.items() if now - at < ASK_AGAIN_AFTER}
+        return sorted(job for job in jobs if job not in self._unanswered)[:MOST_LOOKED_UP]
+
+    def note_unanswered(self, asked: Iterable[JobId], snapshot: Snapshot) -> None:
+        """A job whose ad cannot be read must not cost the schedd a query in every cycle."""
+        unanswered = set(asked) - set(snapshot.gone) - {ad.job for ad in snapshot.ads}
+        self._unanswered |= dict.fromkeys(unanswered, time.monotonic())
+
+    def about(self, jobs: Iterable[JobId], thorough: bool) -> Question:
+        asked = list(jobs)
+        return self._question(asked, thorough, logged=asked)
+
+    def _question(self, jobs: Iterable[JobId], thorough: bool, logged: list[JobId]) -> Question:
+        state = self._engine.state
+        return Question(
+            interest=self._interest,
+            jobs=tuple(sorted(jobs)),
+            thorough=thorough,
+            from_logs=known_from_logs(state, logged),
+            siblings=known_siblings(state) if self._interest.uses_own_facts else {},
+        )
+
+    def sweep(self, with_logs: bool) -> Question:
+        state, since = self._engine.state, self._last_sweep
+        troubled = [job for job, h in state.histories.items() if (h.runs or h.failed_starts) and not h.finished]
+        watched = {
+            job
+            for job, cases in state.cases.items()
+            if isinstance(job, JobId) and any(c.is_active for c in cases.values())
+        }
+        watched -= state.waiting.keys()  # fetched with their autoclusters
+        watched.update(job for job in troubled if job not in state.ads or self._interest.uses_own_facts)
+        size = sum(state.pool.jobs.values()) if state.pool else 0
+        census = size <= SMALL_QUEUE or self._sweeps_since_census >= SWEEPS_PER_CENSUS or with_logs != self._had_logs
+        has_new_clusters = with_logs or any(cluster.owner is None for cluster in state.clusters.values())
+        return replace(
+            self._question(watched, thorough=True, logged=troubled),
+            vacated_since=time.time() - DAY if since is None else since - OVERLAP,
+            submitted_since=since - OVERLAP if since and has_new_clusters else None,
+            census=census,
+            # Idle jobs are judged over half an hour or more, so that can wait too, unless one is beside a free slot.
+            judge_idle=census or bool(state.free_since),
+            with_logs=with_logs,
+            with_preemption_policy=self._interest.preemption_policy
+            and any(run.cause == PREEMPTED for _, run in state.recent),
+            known_programs=frozenset(number for number, cluster in state.clusters.items() if cluster.program),
+            known_selectors=frozenset(selector for selector, has_matched in self._selectors.items() if has_matched),
+        )
+
+    def answered(self, question: Question, snapshot: Snapshot) -> None:
+        self._selectors = self._selectors | dict(snapshot.selectors)
+        self._last_sweep, self._had_logs = snapshot.observed_at, question.with_logs
+        self._sweeps_since_census = 1 if snapshot.is_census else self._sweeps_since_census + 1

@@ -1,0 +1,127 @@
+"""Probes the schedd and sweeps the queue, each on a thread and a worker of its own, so that no cycle waits."""
+
+import time
+from collections.abc import Callable
+from math import inf
+from pathlib import Path
+from queue import SimpleQueue
+
+from condorwatch.core.model.queue import Snapshot
+from condorwatch.pool.client import SWEEP_DEADLINE, PoolClient
+from condorwatch.pool.quarantine import Culprit
+from condorwatch.pool.queue.query import Location, Question
+from condorwatch.service.log import Seldom, log
+from condorwatch.service.metrics import Metrics
+from condorwatch.worker import Problem
+
+# A schedd that takes longer than this over a sweep gets proportionally longer rests.
+BRISK_SWEEP = 2.0
+MOST_STRETCH = 15
+RETRY_AFTER = 5.0
+SWEEP_IS_LOST_AFTER = 10 * SWEEP_DEADLINE
+
+
+class Scout:
+    """`in_background` runs a function on the sweep's thread."""
+
+    def __init__(
+        self,
+        metrics: Metrics,
+        quarantine: dict[Culprit, float],
+        in_background: Callable[[Callable[[], None]], None],
+        state_dir: Path | None = None,
+    ):
+        self.query_interval = 60.0
+        self.location: Location | None = None
+        self.trouble: str | None = "no sweep has finished yet"  # None while the queue's facts can be trusted
+        self.warnings: tuple[str, ...] = ()  # what the last sweep could not judge
+        self.has_failed = False
+        self.has_reached_schedd = False
+        self._metrics = metrics
+        self._in_background = in_background
+        self._prober, self._sweeper = PoolClient(), PoolClient(quarantine, state_dir)
+        self._probe_failed = False
+        self._sweeping_since: float | None = None
+        self._swept_at = -inf
+        self._stretch = 1.0
+        self._finished: SimpleQueue[tuple[Question, Snapshot | Problem]] = SimpleQueue()
+        self._seldom = Seldom()
+        self._closed = False
+
+    def locate(self) -> Location | None:
+        try:
+            self.location = self._prober.locate()
+        except Problem as problem:
+            self.failed(Problem(f"HTCondor's configuration cannot be read: {problem}"))
+        return self.location
+
+    def probe(self) -> None:
+        try:
+            self.location = self._prober.probe()
+        except Problem as problem:
+            self._probe_failed = True
+            self.failed(problem)
+        else:
+            self._probe_failed = False
+
+    def failed(self, problem: Problem) -> None:
+        """Only a sweep that succeeds ends the trouble."""
+        self.trouble, self.has_failed = str(problem), True
+        self._metrics.schedd_up.set(0)
+        if not self._closed and self._seldom.is_due(self.trouble):
+            log.error("the schedd cannot be reached, so nothing is acted on", problem=self.trouble)
+
+    def sweep_soon(self) -> None:
+        self._swept_at = -inf
+
+    @property
+    def sweep_is_due(self) -> bool:
+        rest = min(RETRY_AFTER, self.query_interval) if self.trouble else self.query_interval
+        # Sweeps start on a cycle's beat; without the slack every one would miss its beat by a hair.
+        return (
+            self._sweeping_since is None
+            and not self._probe_failed
+            and time.monotonic() - self._swept_at >= rest * self._stretch - 0.05
+        )
+
+    def start_sweep(self, question: Question) -> None:
+        def sweep() -> None:
+            try:
+                self._finished.put((question, self._sweeper.sweep(question)))
+            except Exception as error:
+                self._finished.put((question, error if isinstance(error, Problem) else Problem(repr(error))))
+
+        self._sweeping_since = self._swept_at = time.monotonic()
+        self._in_background(sweep)
+
+    def take_sweep(self) -> tuple[Question, Snapshot] | None:
+        if self._finished.empty():
+            if self._sweeping_since is not None and time.monotonic() - self._sweeping_since > SWEEP_IS_LOST_AFTER:
+                self.failed(Problem(f"a sweep has not finished within {SWEEP_IS_LOST_AFTER} s"))
+            return None
+        question, result = self._finished.get()
+        self._sweeping_since = None
+        if isinstance(result, Problem):
+            # A schedd that answers probes is up, and may only need more time.
+            self._sweeper.sweep_deadline = SWEEP_DEADLINE * (1 if self._probe_failed else 5)
+            self.failed(result)
+            return None
+        if self.trouble and not self._probe_failed:
+            log.info("the schedd answers")
+            self.trouble, self.has_failed, self.has_reached_schedd, self._seldom = None, False, True, Seldom()
+            self._metrics.schedd_up.set(1)
+        self._stretch = min(max(result.schedd_seconds / BRISK_SWEEP, 1), MOST_STRETCH)
+        self._metrics.query_interval.set(self.query_interval * self._stretch)
+        self._metrics.sweeps.inc()
+        self._metrics.sweep_seconds.set(result.schedd_seconds)
+        self._metrics.collector_up.set(not result.collector_failed)
+        self.warnings = result.warnings
+        for warning in result.warnings:
+            if self._seldom.is_due(warning):
+                log.warning("part of the queue is not judged", problem=warning)
+        return question, result
+
+    def close(self) -> None:
+        self._closed = True
+        self._prober.close()
+        self._sweeper.close()
