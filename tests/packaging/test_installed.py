@@ -18,7 +18,7 @@ from devpool.demo.recording import RECORDED
 from devpool.demo.stage import CONFIG
 from devpool.pool import wait_for
 from devpool.ports import free_port
-from tests.replay.writing import stuck_rerun
+from tests.report.writing import stuck_rerun
 
 CHECKOUT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())

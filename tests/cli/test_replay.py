@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from condorwatch.cli.commands.replay import LONG_FILE
-from tests.replay.writing import HOLD_AT_SECOND_EVICTION, Log, found, replayed, stuck_rerun
+from tests.report.writing import HOLD_AT_SECOND_EVICTION, Log, found, replayed, stuck_rerun
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from condorwatch.shipped import shipped
-from tests.replay.writing import found, replayed
+from tests.report.writing import found, replayed
 
 
 def test_the_pasted_stuck_rerun_is_suspected_after_hours_and_not_after_minutes(cli, public_logs):

@@ -10,7 +10,7 @@ from aiosmtpd.controller import Controller
 
 from devpool.pool import wait_for
 from devpool.ports import free_port
-from tests.live.scenes import NEVER_RERUN, evict
+from tests.integration.scenes import NEVER_RERUN, evict
 
 WARN_THEN_HOLD = NEVER_RERUN.replace(
     '[{ action = "hold" }]', '[{ action = "notify" }, { action = "hold", after = "2s" }]'

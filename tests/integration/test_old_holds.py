@@ -6,7 +6,7 @@ import pytest
 
 from devpool.pool import wait_for
 from tests.conftest import VERSIONS
-from tests.live.scenes import expression
+from tests.integration.scenes import expression
 
 POOL = """
 use POLICY : Hold_If_Memory_Exceeded

@@ -19,7 +19,7 @@ from condorwatch.store.database import Database
 from condorwatch.store.ledger import Ledger
 from devpool.pool import frozen, wait_for
 from tests.conftest import cannot_run
-from tests.live.scenes import HANGS_THE_EVALUATOR, NEVER_RERUN, evict, expression
+from tests.integration.scenes import HANGS_THE_EVALUATOR, NEVER_RERUN, evict, expression
 
 
 def test_kill_9_at_any_point_loses_no_event_and_repeats_no_action(start_pool, watch):

@@ -7,7 +7,7 @@ from condorwatch.core.model.order import Guard, Order
 from condorwatch.core.model.queue import Status
 from condorwatch.pool.constraints import LONGEST_GUARD, batch_guard, batches, reason_text, these_jobs
 from devpool.pool import wait_for
-from tests.live.scenes import NEVER_RERUN, evict
+from tests.integration.scenes import NEVER_RERUN, evict
 
 
 def test_a_long_list_of_jobs_selects_exactly_those(start_pool):

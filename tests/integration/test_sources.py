@@ -2,7 +2,7 @@ import os
 import time
 
 from devpool.pool import wait_for
-from tests.live.scenes import NEVER_RERUN, evict, hold_and_release_at_once
+from tests.integration.scenes import NEVER_RERUN, evict, hold_and_release_at_once
 
 TWICE = NEVER_RERUN.replace("count = 1", "count = 2")
 FORGED = "".join(

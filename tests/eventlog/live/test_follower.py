@@ -15,7 +15,7 @@ from condorwatch.eventlog.live.follower import source_id
 from condorwatch.eventlog.live.poller import Poller
 from condorwatch.eventlog.rows import as_events
 from tests.eventlog.logs import FORMATS, RECORDED, append, clusters, drain, header, held, holds, without_source
-from tests.eventlog.test_framing import pieces
+from tests.eventlog.parse.test_framing import pieces
 
 NOW = time.time()
 

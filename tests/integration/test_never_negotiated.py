@@ -1,7 +1,7 @@
 import pytest
 
 from devpool.pool import static_slots, wait_for
-from tests.live.scenes import SLOW_TO_DIE
+from tests.integration.scenes import SLOW_TO_DIE
 
 NOT_CYCLING = "NEGOTIATOR_INTERVAL = 3600\nSCHEDD_INTERVAL = 300\n"
 CONFIG = """

@@ -2,7 +2,7 @@
 
 from html.parser import HTMLParser
 
-from tests.replay.writing import HOLD_AT_SECOND_EVICTION, Log, replayed
+from tests.report.writing import HOLD_AT_SECOND_EVICTION, Log, replayed
 
 OUR_TAGS = {"html", "head", "meta", "title", "style", "body", "main", "header", "footer", "section", "h1", "h2", "p"}
 OUR_TAGS |= {

@@ -16,7 +16,7 @@ from condorwatch.setup.plan import Plan
 from devpool.pool import frozen, wait_for
 from devpool.ports import free_port
 from devpool.shared_python import command_for_anyone
-from tests.live.scenes import NEVER_RERUN
+from tests.integration.scenes import NEVER_RERUN
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from condorwatch.core.model.events import Event, JobId, Kind
 from condorwatch.core.model.history import JobHistory
 from condorwatch.eventlog.saved.archive import Archive
 from condorwatch.report.trial import Trial
-from tests.replay.writing import HOLD_AT_SECOND_EVICTION, Log, replayed, stuck_rerun
+from tests.report.writing import HOLD_AT_SECOND_EVICTION, Log, replayed, stuck_rerun
 
 FATES = ("jobs", "finished", "succeeded", "removed", "unfinished")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from devpool.pool import static_slots, wait_for
-from tests.live.scenes import NEVER_RERUN, SLOW_TO_DIE, evict, expression, hold_and_release_at_once
+from tests.integration.scenes import NEVER_RERUN, SLOW_TO_DIE, evict, expression, hold_and_release_at_once
 
 PER_USER = """
 [safety]

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import contextmanager
 
 from devpool.pool import static_slots, wait_for
-from tests.live.scenes import expression
+from tests.integration.scenes import expression
 
 THREE_SLOTS = static_slots(3) + "NEGOTIATOR_PRE_JOB_RANK = 0\nRANK = 0\n"
 LOWEST_FIRST = "rank = -TARGET.SlotID\n"

@@ -4,7 +4,7 @@ import pytest
 
 from devpool.pool import frozen, wait_for
 from tests.conftest import VERSIONS
-from tests.live.scenes import NEVER_RERUN, SLOW_TO_DIE, evict
+from tests.integration.scenes import NEVER_RERUN, SLOW_TO_DIE, evict
 
 ONLY_25 = ["25"] if "25" in VERSIONS else []
 WAITING = "requirements = false\n"

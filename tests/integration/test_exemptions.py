@@ -4,7 +4,7 @@ import pytest
 
 from devpool.pool import wait_for
 from tests.conftest import VERSIONS
-from tests.live.scenes import NEVER_RERUN, evict
+from tests.integration.scenes import NEVER_RERUN, evict
 
 pytestmark = [pytest.mark.pool, pytest.mark.parametrize("version", VERSIONS[-1:])]
 

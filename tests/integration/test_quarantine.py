@@ -1,7 +1,7 @@
 from condorwatch.core.model.events import JobId
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.queue.query import Question
-from tests.live.scenes import HANGS_THE_EVALUATOR
+from tests.integration.scenes import HANGS_THE_EVALUATOR
 
 
 def test_many_jobs_that_hang_the_evaluator_cost_only_their_owner(start_pool, needs_root, monkeypatch):

@@ -1,7 +1,7 @@
 import json
 
 from devpool.pool import wait_for
-from tests.live.scenes import NEVER_RERUN, evict, expression
+from tests.integration.scenes import NEVER_RERUN, evict, expression
 
 EDIT = """
 [[overrides]]

@@ -9,7 +9,7 @@ import pytest
 
 from devpool.pool import wait_for
 from tests.conftest import VERSIONS, cannot_run
-from tests.live.scenes import NEVER_RERUN, evict
+from tests.integration.scenes import NEVER_RERUN, evict
 
 pytestmark = [pytest.mark.pool, pytest.mark.parametrize("version", VERSIONS[-1:])]
 

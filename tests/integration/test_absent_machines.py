@@ -4,7 +4,7 @@ import pytest
 
 from devpool.pool import wait_for
 from tests.conftest import VERSIONS
-from tests.live.extra_daemons import BIG_MACHINE, switch_big_machine, wait_for_big_machine
+from tests.integration.extra_daemons import BIG_MACHINE, switch_big_machine, wait_for_big_machine
 
 pytestmark = [pytest.mark.pool, pytest.mark.parametrize("version", VERSIONS[-1:])]
 

@@ -7,8 +7,8 @@ import pytest
 
 from devpool.pool import wait_for
 from tests.conftest import VERSIONS
-from tests.live.extra_daemons import add_schedd
-from tests.live.scenes import NEVER_RERUN, evict
+from tests.integration.extra_daemons import add_schedd
+from tests.integration.scenes import NEVER_RERUN, evict
 
 QUICK_FIGURES = """
 STARTER_UPDATE_INTERVAL = 1
