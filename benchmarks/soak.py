@@ -13,10 +13,10 @@ from benchmarks.workload import events
 from condorwatch.config.tables import Config, Retention
 from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.engine import Engine
-from condorwatch.core.model.order import Result, Verdict
+from condorwatch.core.model.order import ActionResult, Receipt
 from condorwatch.core.model.units import DAY
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.recorder import Journal
+from condorwatch.service.recorder import Recorder
 from condorwatch.store.database import Database
 
 EVENTS = 10_000_000
@@ -32,7 +32,7 @@ def main() -> None:
     metrics.configure(CONFIG)
     samples = []
     with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder), create=True)) as database:
-        journal = Journal(database, engine, metrics)
+        recorder = Recorder(database, engine, metrics)
         for cycle in range(1, EVENTS // PER_CYCLE + 1):
             batch = list(islice(stream, PER_CYCLE))
             now = batch[-1].time
@@ -41,16 +41,16 @@ def main() -> None:
                 engine.state.clusters[number].owner = f"user{number % OWNERS}"
             engine.detect(now)
             plan = engine.decide(now, Conditions())
-            for order, verdict in plan.withheld:
-                journal.add(order, verdict)
+            for order, receipt in plan.withheld:
+                recorder.add(order, receipt)
             for order in plan.rehearsals:
-                journal.add(order, Verdict(Result.WOULD))
-                engine.conclude(order, Verdict(Result.WOULD), now)
+                recorder.add(order, Receipt(ActionResult.WOULD))
+                engine.conclude(order, Receipt(ActionResult.WOULD), now)
             if cycle % 10 == 0:
                 engine.prune(now)
-                journal.tidy(CONFIG.retention, now)
-            journal.commit()
-            journal.announce_actions()
+                recorder.tidy(CONFIG.retention, now)
+            recorder.commit()
+            recorder.announce_actions()
             if cycle * PER_CYCLE % (EVENTS // 4) == 0:
                 series = sum(len(family.samples) for family in metrics.registry.collect())
                 samples.append((resident_mb([os.getpid()]), database.path.stat().st_size / 1e6, series))

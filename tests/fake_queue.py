@@ -6,19 +6,19 @@ from itertools import count
 from condorwatch.core.actions import HOLD, RELEASE, REMOVE, VACATE
 from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.model.events import Kind
-from condorwatch.core.model.order import Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, Receipt, Withheld
 from condorwatch.core.model.queue import Hold, Snapshot, Status, is_our_reason, reason_prefix
 
 
 class FakeQueue:
-    """`verdict` is its answer to each order whose guard holds. Without `logs` nothing is logged."""
+    """`receipt` is its answer to each order whose guard holds. Without `logs` nothing is logged."""
 
     def __init__(self, story, logs=True):
         self.story, self.logs = story, logs
         self.ads = {}
         self.paused = self.stale = False
-        self.verdict = Verdict(Result.DONE)
-        self.actions = []  # (order, verdict)
+        self.receipt = Receipt(ActionResult.DONE)
+        self.actions = []  # (order, receipt)
         self._entries = count(1)
 
     def conditions(self):
@@ -32,19 +32,19 @@ class FakeQueue:
     def carry_out(self, plan):
         self.actions += plan.withheld
         for order in plan.rehearsals:
-            self._conclude(order, Verdict(Result.WOULD), None)
+            self._conclude(order, Receipt(ActionResult.WOULD), None)
         for order in plan.orders:
             self.story.engine.begin(order, entry := next(self._entries))
             ad, guard = self.ads.get(order.job), order.guard
             is_unchanged = guard is None or (ad and ad.status in guard.statuses and ad.holds == guard.holds)
-            verdict = self.verdict if is_unchanged else Verdict.withhold(Withheld.JOB_STATE)
-            self._conclude(order, verdict, entry)
-            if verdict.result is Result.DONE and order.job:
+            receipt = self.receipt if is_unchanged else Receipt.withhold(Withheld.JOB_STATE)
+            self._conclude(order, receipt, entry)
+            if receipt.result is ActionResult.DONE and order.job:
                 self._apply(order)
 
-    def _conclude(self, order, verdict, entry):
-        self.story.engine.conclude(order, verdict, self.story.now, entry)
-        self.actions.append((order, verdict))
+    def _conclude(self, order, receipt, entry):
+        self.story.engine.conclude(order, receipt, self.story.now, entry)
+        self.actions.append((order, receipt))
 
     def _apply(self, order):
         job, reason = order.job, reason_prefix(order.rule)

@@ -123,7 +123,7 @@ class Story:
         """Actions as (job, action, result), with the reason in place of "withheld"."""
         self.tick()
         return [
-            (str(order.job), order.action, (verdict.withheld or verdict.result).value)
-            for order, verdict in self.actions
+            (str(order.job), order.action, (receipt.withheld or receipt.result).value)
+            for order, receipt in self.actions
             if rule in (None, order.rule)
         ]

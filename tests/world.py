@@ -7,7 +7,7 @@ from pathlib import Path
 
 from condorwatch.core.actions import HOLD, known_actions
 from condorwatch.core.engine import Engine
-from condorwatch.core.model.order import Result
+from condorwatch.core.model.order import ActionResult
 from condorwatch.core.model.queue import JobAd, Status
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import Mode, Safety
@@ -87,7 +87,7 @@ class World(Story):
         return self
 
     def done(self):
-        return [(order.rule, order.action) for order, verdict in self.actions if verdict.result is Result.DONE]
+        return [(order.rule, order.action) for order, receipt in self.actions if receipt.result is ActionResult.DONE]
 
     def withheld(self):
-        return [verdict.withheld.value for _, verdict in self.actions if verdict.withheld]
+        return [receipt.withheld.value for _, receipt in self.actions if receipt.withheld]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import inf
 from typing import Protocol
 
-from condorwatch.core.deciding.bookkeeping import Results
+from condorwatch.core.deciding.bookkeeping import Bookkeeper
 from condorwatch.core.deciding.budgets import Spending
 from condorwatch.core.deciding.decider import Decider, Plan
 from condorwatch.core.deciding.detector import Detector
@@ -20,7 +20,7 @@ from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import Mode
 from condorwatch.core.rules.rule import PoolRule
 from condorwatch.core.tracking import clock
-from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN, Folder
+from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN, EventFolder
 from condorwatch.core.tracking.lifecycle import KEPT_PER_JOB, Lifecycle, excuse
 from condorwatch.core.tracking.reconcile import Reconciler
 from condorwatch.core.tracking.state import Attempt, News, State
@@ -63,8 +63,8 @@ class Engine:
         self._life = Lifecycle(self.state, kept_per_job)
         self._reconciler = Reconciler(self._life)
         answering = [name for name, rule in policy.rules.items() if rule.answers_interruptions]
-        self.fold = Folder(self._life, ACCOMPANIES_WHILE_BLIND if live else ACCOMPANIES_WITHIN, answering).fold
-        results = Results(self._life, self.spent, live, lambda key: self._detector.changed.add(key))
+        self.fold = EventFolder(self._life, ACCOMPANIES_WHILE_BLIND if live else ACCOMPANIES_WITHIN, answering).fold
+        results = Bookkeeper(self._life, self.spent, live, lambda key: self._detector.changed.add(key))
         self.begin, self.conclude = results.begin, results.conclude
         self.state.memory.first_start = self.state.memory.first_start or now
         clock.rewind(self.state, now, policy.safety.storm.cooldown)

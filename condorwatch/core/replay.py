@@ -10,7 +10,7 @@ from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.events import Event, JobId
 from condorwatch.core.model.findings import Finding
-from condorwatch.core.model.order import Order, Result, Verdict
+from condorwatch.core.model.order import ActionResult, Order, Receipt
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.tracking.lifecycle import KEPT_PER_JOB
 from condorwatch.core.tracking.state import News
@@ -22,7 +22,7 @@ PRUNE_EVERY = 50_000  # events
 class Rehearsal:
     time: float
     order: Order
-    verdict: Verdict
+    receipt: Receipt
 
 
 class Replay:
@@ -90,11 +90,11 @@ class Replay:
         return False
 
     def carry_out(self, plan: Plan) -> None:
-        self.actions += [Rehearsal(self.now, order, verdict) for order, verdict in plan.withheld]
+        self.actions += [Rehearsal(self.now, order, receipt) for order, receipt in plan.withheld]
         for order in plan.rehearsals:
-            verdict = Verdict(Result.WOULD)
-            self.actions.append(Rehearsal(self.now, order, verdict))
-            self.engine.conclude(order, verdict, self.now)
+            receipt = Receipt(ActionResult.WOULD)
+            self.actions.append(Rehearsal(self.now, order, receipt))
+            self.engine.conclude(order, receipt, self.now)
 
     def _take_news(self) -> None:
         news = self.engine.take_news()

@@ -30,7 +30,7 @@ class Skipped:
     why: str
 
 
-class Health(NamedTuple):
+class LogCondition(NamedTuple):
     state: str
     problem: str | None = None
     owner: str | None = None  # which of the accounts that name a job's log owns it
@@ -45,7 +45,7 @@ class Harvest:
 
     rows: list[Row] = field(default_factory=list)
     cursors: dict[str, Cursor] = field(default_factory=dict)
-    health: dict[str, Health] = field(default_factory=dict)
+    health: dict[str, LogCondition] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     lag_bytes: int = 0

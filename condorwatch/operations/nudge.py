@@ -10,13 +10,13 @@ from condorwatch.core.actions import NUDGE
 from condorwatch.core.deciding.gate import Conditions, Request, gate
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.order import Guard, Order, Result, Verdict
+from condorwatch.core.model.order import ActionResult, Guard, Order, Receipt
 from condorwatch.core.model.queue import NUDGE_SUBCODE, JobAd, Status
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import Rule
 from condorwatch.pool.client import PoolClient
-from condorwatch.pool.queue.query import Interest, Question
+from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
 from condorwatch.service.recorder import INTENT
 from condorwatch.store.database import Database, NoState, ReadOnly
 from condorwatch.store.ledger import Ledger
@@ -26,11 +26,11 @@ from condorwatch.worker import Problem, WorkerFailed
 _RULE = Rule(name="reschedule", settings=RuleSettings, subcode=NUDGE_SUBCODE, advice="")
 
 
-def nudge(job: JobId, policy: Policy, state_dir: Path, who: str) -> tuple[Verdict, bool]:
+def nudge(job: JobId, policy: Policy, state_dir: Path, who: str) -> tuple[Receipt, bool]:
     """Returns how it ended, and whether the ledger has it: only the admin can write there."""
     database, can_write = _open(state_dir)
     with PoolClient() as pool, closing(database) if database else nullcontext():
-        ad = next(iter(pool.look_up(Question(interest=Interest.of(policy), jobs=(job,))).ads), None)
+        ad = next(iter(pool.look_up(QueueQuery(needs=RuleNeeds.of(policy), jobs=(job,))).ads), None)
         if ad is None or ad.status is not Status.IDLE or ad.slot:
             raise Problem(f"job {job} is no longer idle, or its last run is still ending, so it was left alone")
         order = _order(ad, who)
@@ -46,15 +46,15 @@ def nudge(job: JobId, policy: Policy, state_dir: Path, who: str) -> tuple[Verdic
         is_paused = database is not None and Pauses(database).current(time.time()) is not None
         why = gate(request, policy.safety, Conditions(order.decided_at, is_paused))
         if not (database and can_write):
-            return Verdict.withhold(why) if why else _execute(pool, order), False
-        verdict = Verdict.withhold(why) if why else INTENT
+            return Receipt.withhold(why) if why else _execute(pool, order), False
+        receipt = Receipt.withhold(why) if why else INTENT
         with database.transaction():
-            entry = Ledger(database).add(time.time(), order, verdict)
+            entry = Ledger(database).add(time.time(), order, receipt)
         if not why:
-            verdict = _execute(pool, order)
+            receipt = _execute(pool, order)
             with database.transaction():
-                Ledger(database).set_verdicts([(entry, verdict)])
-        return verdict, True
+                Ledger(database).set_receipts([(entry, receipt)])
+        return receipt, True
 
 
 def _open(state_dir: Path) -> tuple[Database | None, bool]:
@@ -80,7 +80,7 @@ def _order(ad: JobAd, who: str) -> Order:
     )
 
 
-def _execute(pool: PoolClient, order: Order) -> Verdict:
+def _execute(pool: PoolClient, order: Order) -> Receipt:
     with _uninterrupted():
         try:
             try:
@@ -88,7 +88,7 @@ def _execute(pool: PoolClient, order: Order) -> Verdict:
             except WorkerFailed:
                 return pool.settle(order)
         except Problem as problem:
-            return Verdict(Result.UNKNOWN, str(problem))
+            return Receipt(ActionResult.UNKNOWN, str(problem))
 
 
 @contextmanager

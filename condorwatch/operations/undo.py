@@ -6,10 +6,10 @@ from dataclasses import replace
 from condorwatch.core.model.action import ReadBack
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.match import Edit
-from condorwatch.core.model.order import Guard, Order, Result, Verdict
+from condorwatch.core.model.order import ActionResult, Guard, Order, Receipt
 from condorwatch.core.model.queue import IN_QUEUE, JobAd
 from condorwatch.pool.client import PoolClient
-from condorwatch.pool.queue.query import Question
+from condorwatch.pool.queue.query import QueueQuery
 from condorwatch.service.recorder import INTENT
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import Entry, Ledger
@@ -23,8 +23,8 @@ def why_not_reversible(entry: Entry) -> str | None:
         return "it is itself an undo"
     if entry.undone_by:
         return f"action {entry.undone_by} has undone it already"
-    if entry.verdict.result is not Result.DONE:
-        return f"its result is '{entry.verdict.result.value}', not 'done'"
+    if entry.receipt.result is not ActionResult.DONE:
+        return f"its result is '{entry.receipt.result.value}', not 'done'"
     return None if entry.order.action.undone_by else f"a {entry.order.action} cannot be reversed"
 
 
@@ -41,24 +41,24 @@ class Undoer:
 
     def undo(self, entry: Entry, dry_run: bool = False) -> Entry:
         """Returns the undo's own entry. It is in the ledger unless this is a dry run."""
-        order, verdict = self._plan(entry)
+        order, receipt = self._plan(entry)
         if dry_run:
-            return Entry(0, time.time(), order, verdict or Verdict(Result.WOULD), undoes=entry.id)
+            return Entry(0, time.time(), order, receipt or Receipt(ActionResult.WOULD), undoes=entry.id)
         with self._database.transaction():
-            number = self._ledger.add(time.time(), order, verdict or INTENT, undoes=entry.id)
-        if verdict is None:
+            number = self._ledger.add(time.time(), order, receipt or INTENT, undoes=entry.id)
+        if receipt is None:
             try:
-                verdict = self._pool.execute([order])[0]
+                receipt = self._pool.execute([order])[0]
             except Problem as problem:
-                verdict = Verdict(Result.UNKNOWN, f"{problem}; run the same undo again to settle it")
-            self._record(number, verdict)
-        return Entry(number, time.time(), order, verdict, undoes=entry.id)
+                receipt = Receipt(ActionResult.UNKNOWN, f"{problem}; run the same undo again to settle it")
+            self._record(number, receipt)
+        return Entry(number, time.time(), order, receipt, undoes=entry.id)
 
-    def _record(self, number: int, verdict: Verdict) -> None:
+    def _record(self, number: int, receipt: Receipt) -> None:
         with self._database.transaction():
-            self._ledger.set_verdicts([(number, verdict)])
+            self._ledger.set_receipts([(number, receipt)])
 
-    def _plan(self, entry: Entry) -> tuple[Order, Verdict | None]:
+    def _plan(self, entry: Entry) -> tuple[Order, Receipt | None]:
         """The reversing order, and the refusal if there is one."""
         done = entry.order
         assert done.job and done.guard and done.action.undone_by
@@ -76,22 +76,26 @@ class Undoer:
         )
         ad = self._read(done.job, after_its_shadow=order.action.releases)
         if ad is None or ad.global_id != done.guard.global_id or ad.status not in IN_QUEUE:
-            return order, Verdict(Result.REFUSED, "the job has left the queue")
+            return order, Receipt(ActionResult.REFUSED, "the job has left the queue")
         if order.action.command:
             order = replace(order, guard=Guard.of(ad))
             if not _still_stands(done, ad):
-                return order, Verdict(Result.REFUSED, f"the job is no longer under that {done.action}")
+                return order, Receipt(ActionResult.REFUSED, f"the job is no longer under that {done.action}")
             if order.action.releases and ad.slot:
-                return order, Verdict(Result.FAILED, "the job's last run is still ending; try again in a minute")
+                return order, Receipt(ActionResult.FAILED, "the job's last run is still ending; try again in a minute")
             return order, None
         order = replace(order, guard=Guard(global_id=ad.global_id, statuses=IN_QUEUE, holds=ad.holds))
         prepared = self._pool.prepare(order)
-        return (order, Verdict(Result.REFUSED, prepared.detail)) if isinstance(prepared, Verdict) else (prepared, None)
+        return (
+            (order, Receipt(ActionResult.REFUSED, prepared.detail))
+            if isinstance(prepared, Receipt)
+            else (prepared, None)
+        )
 
     def _read(self, job: JobId, after_its_shadow: bool) -> JobAd | None:
         """A schedd can overlook a job that is released before its old shadow has exited."""
         while True:
-            ad = next(iter(self._pool.look_up(Question(jobs=(job,))).ads), None)
+            ad = next(iter(self._pool.look_up(QueueQuery(jobs=(job,))).ads), None)
             if not (after_its_shadow and ad and ad.hold and ad.slot) or time.monotonic() > self._patient_until:
                 return ad
             time.sleep(0.5)

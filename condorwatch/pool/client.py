@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from condorwatch.core.model.order import Order, Verdict
+from condorwatch.core.model.order import Order, Receipt
 from condorwatch.core.model.queue import Snapshot, Submission
 from condorwatch.pool.quarantine import Culprit, Quarantine
-from condorwatch.pool.queue.query import Location, Question
+from condorwatch.pool.queue.query import Location, QueueQuery
 from condorwatch.worker import Problem, Worker, WorkerFailed
 
 PROBE_DEADLINE = 12
@@ -30,7 +30,7 @@ class PoolClient:
     def __init__(self, quarantine: dict[Culprit, float] | None = None, state_dir: Path | None = None) -> None:
         self.quarantine = {} if quarantine is None else quarantine
         self.sweep_deadline: float = SWEEP_DEADLINE
-        self._worker = Worker("condorwatch.pool.server:Agent", [state_dir])
+        self._worker = Worker("condorwatch.pool.server:PoolServer", [state_dir])
         self._started_at = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -48,28 +48,28 @@ class PoolClient:
         location: Location = self._call("probe", deadline=PROBE_DEADLINE)
         return location
 
-    def look_up(self, question: Question) -> Snapshot:
-        return self._survey("look_up", question, CALL_DEADLINE)
+    def look_up(self, query: QueueQuery) -> Snapshot:
+        return self._read_queue("look_up", query, CALL_DEADLINE)
 
-    def sweep(self, question: Question) -> Snapshot:
-        return self._survey("sweep", question, self.sweep_deadline)
+    def sweep(self, query: QueueQuery) -> Snapshot:
+        return self._read_queue("sweep", query, self.sweep_deadline)
 
     def clusters(self, numbers: Sequence[int]) -> tuple[Submission, ...]:
         found: tuple[Submission, ...] = self._call("clusters", numbers, deadline=CALL_DEADLINE)
         return found
 
-    def prepare(self, order: Order) -> Order | Verdict:
+    def prepare(self, order: Order) -> Order | Receipt:
         """For an order that edits: its exact edits with the old text, or why they should not be made."""
-        prepared: Order | Verdict = self._call("prepare", order, deadline=CALL_DEADLINE)
+        prepared: Order | Receipt = self._call("prepare", order, deadline=CALL_DEADLINE)
         return prepared
 
-    def execute(self, orders: Sequence[Order]) -> list[Verdict]:
-        verdicts: list[Verdict] = self._call("execute", orders, deadline=CALL_DEADLINE)
-        return verdicts
+    def execute(self, orders: Sequence[Order]) -> list[Receipt]:
+        receipts: list[Receipt] = self._call("execute", orders, deadline=CALL_DEADLINE)
+        return receipts
 
-    def settle(self, order: Order, may_complete: bool = True) -> Verdict:
-        verdict: Verdict = self._call("settle", order, may_complete, deadline=CALL_DEADLINE)
-        return verdict
+    def settle(self, order: Order, may_complete: bool = True) -> Receipt:
+        receipt: Receipt = self._call("settle", order, may_complete, deadline=CALL_DEADLINE)
+        return receipt
 
     def restart(self) -> None:
         self._worker.restart()
@@ -78,12 +78,12 @@ class PoolClient:
     def close(self) -> None:
         self._worker.close()
 
-    def _survey(self, method: str, question: Question, deadline: float) -> Snapshot:
+    def _read_queue(self, method: str, query: QueueQuery, deadline: float) -> Snapshot:
         """One job's expression or output file may stop a worker. That costs the one job, not the answer."""
         for _ in range(10):
             skip = frozenset(name for name, at in list(self.quarantine.items()) if time.monotonic() - at < QUARANTINE)
             try:
-                snapshot: Snapshot = self._call(method, replace(question, skip=skip), deadline=deadline)
+                snapshot: Snapshot = self._call(method, replace(query, skip=skip), deadline=deadline)
             except WorkerFailed as failure:
                 if failure.culprit is None or failure.culprit in skip:
                     raise

@@ -9,7 +9,7 @@ from condorwatch.classads.old_syntax import NotAnExpression, parse_old
 from condorwatch.classads.values import whole
 from condorwatch.core.model.queue import Selector
 from condorwatch.pool import daemons
-from condorwatch.pool.queue.query import Interest
+from condorwatch.pool.queue.query import RuleNeeds
 from condorwatch.pool.queue.reader import site_rule_jobs
 from condorwatch.pool.queue.selectors import try_selectors
 
@@ -25,9 +25,9 @@ class ExpressionChecker:
     def mistakes(self, expressions: Sequence[str]) -> list[str | None]:
         return [_mistake(expression) for expression in expressions]
 
-    def compare_with_queue(self, interest: Interest) -> tuple[dict[Selector, bool], dict[str, int], int]:
+    def compare_with_queue(self, needs: RuleNeeds) -> tuple[dict[Selector, bool], dict[str, int], int]:
         """Which selectors match anything, how many jobs each of the site's rules matches, and of how many."""
-        return try_selectors(interest), site_rule_jobs(interest), whole(daemons.totals(), "Jobs") or 0
+        return try_selectors(needs), site_rule_jobs(needs), whole(daemons.totals(), "Jobs") or 0
 
 
 def _mistake(expression: str) -> str | None:

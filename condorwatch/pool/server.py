@@ -8,19 +8,19 @@ from classad2 import ExprTree
 
 from condorwatch.classads.values import holds
 from condorwatch.core.actions import EDIT
-from condorwatch.core.model.order import Order, Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
 from condorwatch.core.model.queue import Snapshot, Submission
 from condorwatch.pool import daemons, schedds
 from condorwatch.pool.actions import edits, execution
 from condorwatch.pool.constraints import guard_text, one_of, these_jobs
 from condorwatch.pool.quarantine import JobCulprit
-from condorwatch.pool.queue.query import Location, Question
-from condorwatch.pool.queue.reader import Survey, submissions
+from condorwatch.pool.queue.query import Location, QueueQuery
+from condorwatch.pool.queue.reader import QueueReader, submissions
 from condorwatch.pool.slots.cache import SlotCache
 from condorwatch.worker import Problem, working_on
 
 
-class Agent:
+class PoolServer:
     def __init__(self, state_dir: Path | None) -> None:
         self._settings = daemons.ScheddSettings()
         self._slots = SlotCache(state_dir)
@@ -46,34 +46,34 @@ class Agent:
             raise Problem(f"the schedd did not answer a ping: {error}") from None
         return self.locate(ask_schedd=True)
 
-    def look_up(self, question: Question) -> Snapshot:
-        return Survey(question, self._settings, self._slots).look_up()
+    def look_up(self, query: QueueQuery) -> Snapshot:
+        return QueueReader(query, self._settings, self._slots).look_up()
 
-    def sweep(self, question: Question) -> Snapshot:
+    def sweep(self, query: QueueQuery) -> Snapshot:
         try:
-            return Survey(question, self._settings, self._slots).sweep()
+            return QueueReader(query, self._settings, self._slots).sweep()
         finally:
             self._slots.drop()
 
     def clusters(self, numbers: Sequence[int]) -> tuple[Submission, ...]:
         return submissions(one_of("ClusterId", dict.fromkeys(numbers, "")), with_logs=True)
 
-    def prepare(self, order: Order) -> Order | Verdict:
+    def prepare(self, order: Order) -> Order | Receipt:
         assert order.job and order.guard
         ads = daemons.query(these_jobs([order.job]), limit=1)
         if not (ads and holds(ExprTree(guard_text(order.guard)), ads[0])):
             return execution.CHANGED
         slots, absent = (None, None) if order.action is EDIT else self._slots.get()
         if slots is not None and not len(slots):
-            return Verdict.withhold(Withheld.STALE, "the collector lists no slots")
+            return Receipt.withhold(Withheld.STALE, "the collector lists no slots")
         with working_on(JobCulprit(order.job, order.owner)):
             try:
                 return edits.prepare(order, ads[0], slots, absent.slots if absent else None)
             except ValueError as error:
-                return Verdict(Result.FAILED, f"the edit cannot be written: {error}")
+                return Receipt(ActionResult.FAILED, f"the edit cannot be written: {error}")
 
-    def execute(self, orders: Sequence[Order]) -> list[Verdict]:
+    def execute(self, orders: Sequence[Order]) -> list[Receipt]:
         return execution.execute(orders)
 
-    def settle(self, order: Order, may_complete: bool) -> Verdict:
+    def settle(self, order: Order, may_complete: bool) -> Receipt:
         return execution.settle(order, may_complete)

@@ -10,7 +10,7 @@ from condorwatch.pool import daemons, schedds
 from condorwatch.worker import Problem
 
 
-class Inspector:
+class SetupProbe:
     def bindings_version(self) -> str:
         return str(htcondor2.version().split()[1])
 

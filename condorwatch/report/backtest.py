@@ -166,7 +166,7 @@ class Backtest:
             if finding.job:
                 follow(finding.job, finding.time).reported_by.add(finding.rule)
         for rehearsal in rehearsals:
-            order, withheld = rehearsal.order, rehearsal.verdict.withheld
+            order, withheld = rehearsal.order, rehearsal.receipt.withheld
             if order.job:
                 followed = follow(order.job, rehearsal.time)
                 key = StepKey(order.rule, order.step, order.action, withheld)

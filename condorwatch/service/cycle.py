@@ -15,13 +15,13 @@ from condorwatch.core.policy.settings import Mode
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
 from condorwatch.eventlog.live.follower import Reading, source_id
 from condorwatch.pool.client import PoolClient
-from condorwatch.service.executor import Actor
+from condorwatch.service.executor import Executor
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.notify.digests import Notices
-from condorwatch.service.query_planner import Asker
-from condorwatch.service.queue_poller import Scout
-from condorwatch.service.recorder import Journal
+from condorwatch.service.notify.digests import Digests
+from condorwatch.service.query_planner import QueryPlanner
+from condorwatch.service.queue_poller import QueuePoller
+from condorwatch.service.recorder import Recorder
 from condorwatch.service.sources import Sources
 from condorwatch.store.boot import ClockSetting
 from condorwatch.store.database import Database, StateError
@@ -35,7 +35,7 @@ SHOWN_PROBLEMS = 5
 
 
 class Cycle:
-    """`scout` is None where this machine has no HTCondor, and then the daemon only reports."""
+    """`poller` is None where this machine has no HTCondor, and then the daemon only reports."""
 
     def __init__(
         self,
@@ -43,13 +43,13 @@ class Cycle:
         logs: Sequence[str],
         database: Database,
         metrics: Metrics,
-        scout: Scout | None,
+        poller: QueuePoller | None,
         pool: PoolClient,
-        notices: Notices,
+        notices: Digests,
         stopping: threading.Event,
     ) -> None:
         records = Records(database)
-        self.engine = Engine(config.policy, records.load_state(), live=scout is not None, now=time.time())
+        self.engine = Engine(config.policy, records.load_state(), live=poller is not None, now=time.time())
         if (
             unknown := {rule for cases in self.engine.state.cases.values() for rule in cases}
             - config.policy.rules.keys()
@@ -57,19 +57,19 @@ class Cycle:
             log.warning(
                 "the state names rules that are not defined, so their findings are closed", rules=sorted(unknown)
             )
-        self.journal = Journal(database, self.engine, metrics)
+        self.recorder = Recorder(database, self.engine, metrics)
         self.sources = Sources(logs, config.source, records.cursors(), self._ask_clusters)
         self.config = config
         self.paused = False
         self.reload_waits = threading.Event()
         self.rival: str | None = None  # why this daemon may not enforce on the schedd
         self._has_named_logs = bool(logs)
-        self._metrics, self._scout, self._pool, self._notices = metrics, scout, pool, notices
+        self._metrics, self._poller, self._pool, self._notices = metrics, poller, pool, notices
         self._stopping = stopping
         self._pauses = Pauses(database)
-        self.asker = Asker(self.engine)
-        self._actor = Actor(self.engine, self.journal, pool, notices, self._may_act, self._schedd_failed)
-        self.journal.clock = records.clock("daemon") or ClockSetting.now()
+        self.planner = QueryPlanner(self.engine)
+        self._executor = Executor(self.engine, self.recorder, pool, notices, self._may_act, self._schedd_failed)
+        self.recorder.clock = records.clock("daemon") or ClockSetting.now()
         self._plan_is_overtaken = False
         self._doubt_until = -inf
         self._tidied_at = -inf
@@ -80,22 +80,22 @@ class Cycle:
         if config is not self.config:
             self.config = config
             self.engine.set_policy(config.policy, time.time())
-            self.asker.forget_selectors()
+            self.planner.forget_selectors()
             self._pool.restart()
         self._metrics.configure(config)
-        self._metrics.show_findings(self.journal.open_findings.values())
+        self._metrics.show_findings(self.recorder.open_findings.values())
         self._notices.settings, self._notices.may_opt_out = config.notify, config.policy.submit_attributes.ignore
         self.sources.configure(config.source)
-        if self._scout:
-            self._scout.query_interval = config.source.query
+        if self._poller:
+            self._poller.query_interval = config.source.query
         self._start_over()
 
     def _start_over(self) -> None:
         """Acting waits for a sweep that began from now on."""
-        self.asker.start_over()
+        self.planner.start_over()
         self._sweep_is_fresh, self._sweep_is_current = False, False
-        if self._scout:
-            self._scout.sweep_soon()
+        if self._poller:
+            self._poller.sweep_soon()
 
     def run(self) -> None:
         self._check_clock()
@@ -104,18 +104,22 @@ class Cycle:
         self._take_sweep()
         self._started = time.time()
         caught_up = self._read_logs() and self._look_up_news()
-        if self._scout and self._scout.sweep_is_due and (caught_up or not self.sources.is_ready or self._scout.trouble):
+        if (
+            self._poller
+            and self._poller.sweep_is_due
+            and (caught_up or not self.sources.is_ready or self._poller.trouble)
+        ):
             self._sweep_is_current = True
-            self._scout.start_sweep(self.asker.sweep(self.sources.follows_job_logs))
+            self._poller.start_sweep(self.planner.sweep(self.sources.follows_job_logs))
         if self._schedd_is_up and not self._stopping.is_set():
             self._plan_is_overtaken = False
-            self._actor.settle()
-        if caught_up and (self._scout is None or self._sweep_is_fresh or self._scout.has_failed):
+            self._executor.settle()
+        if caught_up and (self._poller is None or self._sweep_is_fresh or self._poller.has_failed):
             self.engine.step(self)
-        self._actor.send_notices()
+        self._executor.send_notices()
         self._tidy()
-        self.journal.commit()
-        self.journal.announce_actions()
+        self.recorder.commit()
+        self.recorder.announce_actions()
         self._metrics.show_breakers(self.engine.state.memory.open_breakers)
         self._metrics.jobs_tracked.set(len(self.engine.state.histories))
         self._metrics.budget_used.set(max(len(self.engine.spent[mode]) for mode in Mode))
@@ -124,21 +128,21 @@ class Cycle:
         self._check_clock()
         self._take_undos()
         now, self._plan_is_overtaken = time.time(), False
-        if self._scout and self._has_named_logs and not self._scout.has_reached_schedd:
+        if self._poller and self._has_named_logs and not self._poller.has_reached_schedd:
             self.engine.settle_until(now - ACCOMPANIES_WITHIN)
         return Conditions(now, self.paused, not self._facts_are_fresh, confirmed_since=self._started)
 
     def carry_out(self, plan: Plan) -> None:
-        self._actor.carry_out(plan)
+        self._executor.carry_out(plan)
 
     @property
     def _schedd_is_up(self) -> bool:
-        return self._scout is not None and self._scout.trouble is None
+        return self._poller is not None and self._poller.trouble is None
 
     @property
     def _facts_are_fresh(self) -> bool:
-        has_queue_facts = self._scout is None or (self._schedd_is_up and self._sweep_is_fresh)
-        is_hindered = self.journal.trouble or self.rival or time.monotonic() < self._doubt_until
+        has_queue_facts = self._poller is None or (self._schedd_is_up and self._sweep_is_fresh)
+        is_hindered = self.recorder.trouble or self.rival or time.monotonic() < self._doubt_until
         return has_queue_facts and not is_hindered
 
     def _may_act(self) -> bool:
@@ -146,14 +150,14 @@ class Cycle:
         self._check_pause()
         self._take_undos()
         is_stopped = self.paused or self._plan_is_overtaken or self.reload_waits.is_set() or self._stopping.is_set()
-        return self._facts_are_fresh and not is_stopped and not self.journal.clock.step_since()
+        return self._facts_are_fresh and not is_stopped and not self.recorder.clock.step_since()
 
     def _schedd_failed(self, problem: Problem) -> None:
-        if self._scout:
-            self._scout.failed(problem)
+        if self._poller:
+            self._poller.failed(problem)
 
     def _check_clock(self) -> None:
-        step, self.journal.clock = self.journal.clock.step_since(), ClockSetting.now()
+        step, self.recorder.clock = self.recorder.clock.step_since(), ClockSetting.now()
         if step:
             log.warning("the clock jumped; time from before it is counted as it really passed", seconds=round(step))
             self.engine.note_clock_step(time.time() - step, time.time())
@@ -176,7 +180,7 @@ class Cycle:
         """`undo` writes its entry before it acts, so the daemon knows of it before the job changes."""
         memory = self.engine.state.memory
         try:
-            undos = self.journal.ledger.undos_after(memory.last_undo)
+            undos = self.recorder.ledger.undos_after(memory.last_undo)
         except StateError:
             self.paused = True
             return
@@ -185,17 +189,21 @@ class Cycle:
             memory.last_undo, self._plan_is_overtaken = entry.id, True
 
     def _take_sweep(self) -> None:
-        if self._scout is None:
+        if self._poller is None:
             return
-        if self._scout.location:
-            self.sources.locate(self._scout.location)
+        if self._poller.location:
+            self.sources.locate(self._poller.location)
             self.engine.state.shared_sources = frozenset(map(source_id, self.sources.ambiguous_logs))
         # A sweep that began before a reload or a step of the clock answers the wrong question.
-        if (finished := self._scout.take_sweep()) and self._sweep_is_current and finished[1].observed_at <= time.time():
-            question, snapshot = finished
+        if (
+            (finished := self._poller.take_sweep())
+            and self._sweep_is_current
+            and finished[1].observed_at <= time.time()
+        ):
+            query, snapshot = finished
             self._sweep_is_fresh = True
-            self.asker.answered(question, snapshot)
-            self.sources.take(snapshot, question.with_logs)
+            self.planner.answered(query, snapshot)
+            self.sources.take(snapshot, query.with_logs)
             self.engine.observe(snapshot)
             if blind := {source_id(path) for path, state in self.sources.states().items() if state != "ok"}:
                 self.engine.note_gap(blind)
@@ -229,17 +237,17 @@ class Cycle:
     def look_up(self, wanted: dict[JobId, bool]) -> bool:
         """Reads the jobs' ads and then their logs, which are so known to be as new as the ads."""
         state = self.engine.state
-        jobs = self.asker.worth_asking(wanted)
+        jobs = self.planner.worth_asking(wanted)
         if not jobs:
             return True
         for thorough in (False, True):
             if asked := [job for job in jobs if wanted[job] is thorough]:
                 try:
-                    snapshot = self._pool.look_up(self.asker.about(asked, thorough))
+                    snapshot = self._pool.look_up(self.planner.about(asked, thorough))
                 except Problem as problem:
                     self._schedd_failed(problem)
                     return False
-                self.asker.note_unanswered(asked, snapshot)
+                self.planner.note_unanswered(asked, snapshot)
                 self.engine.observe(snapshot)
         for job in jobs:
             state.to_look_up.pop(job, None)
@@ -260,11 +268,11 @@ class Cycle:
     def _take_reading(self, reading: Reading) -> None:
         if reading.gaps:
             self.engine.note_gap(set(map(source_id, reading.gaps)))
-            self.asker.start_over()
+            self.planner.start_over()
             self._metrics.log_gaps.inc(len(reading.gaps))
             log.warning("events were lost; the queue will fill in what it can", logs=reading.gaps[:SHOWN_PROBLEMS])
         self._metrics.count_events(self.engine.fold_all(reading.events, time.time()))
-        self.journal.unsaved.cursors |= reading.cursors
+        self.recorder.unsaved.cursors |= reading.cursors
         self._metrics.log_lag.set(reading.lag_bytes)
         self._metrics.events_skipped.inc(len(reading.skipped))
         for skipped in reading.skipped:
@@ -283,4 +291,4 @@ class Cycle:
         if time.monotonic() - self._tidied_at >= TIDY_EVERY:
             self._tidied_at = time.monotonic()
             self.engine.prune(time.time())
-            self.journal.tidy(self.config.retention, time.time())
+            self.recorder.tidy(self.config.retention, time.time())

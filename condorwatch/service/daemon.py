@@ -17,12 +17,12 @@ from condorwatch.config.tables import AUTO, OFF, Config
 from condorwatch.pool.client import PoolClient
 from condorwatch.service import systemd
 from condorwatch.service.cycle import Cycle
-from condorwatch.service.health import Vitals
+from condorwatch.service.health import Health
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.notify.digests import Notices
+from condorwatch.service.notify.digests import Digests
 from condorwatch.service.presence import Beacon, Claim, described, name_of_state
-from condorwatch.service.queue_poller import Scout
+from condorwatch.service.queue_poller import QueuePoller
 from condorwatch.service.timers import Timers
 from condorwatch.service.web import WebServer
 from condorwatch.store.database import Database, lock_for_daemon
@@ -65,27 +65,29 @@ class _Daemon:
         resources.enter_context(lock_for_daemon(options.state_dir))
         database = resources.enter_context(closing(Database(options.state_dir, create=True)))
         self._pool = resources.enter_context(PoolClient(state_dir=options.state_dir))
-        scout = Scout(self._metrics, self._pool.quarantine, partial(self._timers.once, "sweep"), options.state_dir)
-        resources.callback(scout.close)
-        self._scout = scout if self._has_htcondor(scout) else None
-        notices = Notices(config.notify, _in_thread)
+        poller = QueuePoller(
+            self._metrics, self._pool.quarantine, partial(self._timers.once, "sweep"), options.state_dir
+        )
+        resources.callback(poller.close)
+        self._poller = poller if self._has_htcondor(poller) else None
+        notices = Digests(config.notify, _in_thread)
         self._cycle = Cycle(
-            config, options.logs, database, self._metrics, self._scout, self._pool, notices, self._stopping
+            config, options.logs, database, self._metrics, self._poller, self._pool, notices, self._stopping
         )
         resources.callback(self._cycle.sources.close)
-        self._vitals = Vitals(self._cycle, self._scout, self._metrics, options.state_dir)
-        self._claim, self._claim_due = Claim(self._vitals.status), 0.0
+        self._health = Health(self._cycle, self._poller, self._metrics, options.state_dir)
+        self._claim, self._claim_due = Claim(self._health.status), 0.0
         resources.callback(self._claim.give_up)
         self._claim_schedd()
-        if self._cycle.rival and scout.location:
+        if self._cycle.rival and poller.location:
             raise Problem(f"{self._cycle.rival}; stop that one first, or try these rules beside it with --dry-run")
         with suppress(OSError):  # `status` then goes by what is saved
-            resources.callback(Beacon(name_of_state(options.state_dir), self._vitals.status).close)
-        self._web = WebServer(options.listen or config.metrics.listen, self._metrics.registry, self._vitals.troubles)
+            resources.callback(Beacon(name_of_state(options.state_dir), self._health.status).close)
+        self._web = WebServer(options.listen or config.metrics.listen, self._metrics.registry, self._health.troubles)
         resources.callback(self._web.stop)
 
-    def _has_htcondor(self, scout: Scout) -> bool:
-        location = scout.locate()
+    def _has_htcondor(self, poller: QueuePoller) -> bool:
+        location = poller.locate()
         if location is None or location.configured:
             return True
         if not self._options.logs and self._config.source.event_log in (AUTO, OFF):
@@ -93,13 +95,13 @@ class _Daemon:
             raise ConfigError(
                 [Mistake("", "", f"there is nothing to watch, as no HTCondor configuration was found; {cure}")]
             )
-        scout.close()
+        poller.close()
         log.warning("no HTCondor configuration was found, so the logs are only reported on")
         return False
 
     def _claim_schedd(self) -> None:
-        cycle, location = self._cycle, self._scout.location if self._scout else None
-        if self._scout is None or not cycle.config.policy.enforces:
+        cycle, location = self._cycle, self._poller.location if self._poller else None
+        if self._poller is None or not cycle.config.policy.enforces:
             self._claim.give_up()
             cycle.rival, self._claim_due = None, 0
         elif location is None:
@@ -131,8 +133,8 @@ class _Daemon:
     def _schedule(self) -> None:
         source = self._config.source
         self._timers.every(source.poll, "cycle", self._run_cycle)
-        if self._scout:
-            self._timers.every(min(PROBE_EVERY, max(source.query, 2)), "probe", self._scout.probe)
+        if self._poller:
+            self._timers.every(min(PROBE_EVERY, max(source.query, 2)), "probe", self._poller.probe)
 
     def _run_cycle(self) -> None:
         with self._in_cycle:
@@ -145,7 +147,7 @@ class _Daemon:
                         self._cycle.configure(self._reloaded.get())
                     self._claim_schedd()
                     self._cycle.run()
-                    self._vitals.cycle_finished(self._web.listen)
+                    self._health.cycle_finished(self._web.listen)
             except Exception as error:  # APScheduler would swallow it
                 if self._seldom.is_due(repr(error)):
                     log.exception("a cycle failed; please report this")
@@ -156,7 +158,7 @@ class _Daemon:
         except ConfigError as error:
             self._metrics.reload_ok.set(0)
             # Anyone can read the status, but perhaps not the configuration that a mistake would quote.
-            self._vitals.refused_reload = (
+            self._health.refused_reload = (
                 "the last reload was refused, so the old rules stay in force; `condorwatch check` lists the mistakes"
             )
             log.error(
@@ -171,7 +173,7 @@ class _Daemon:
         self._config = config
         self._reloaded.put(config)
         self._cycle.reload_waits.set()
-        self._vitals.refused_reload = None
+        self._health.refused_reload = None
         self._schedule()
         self._metrics.reload_ok.set(1)
         log.info("reloaded", files=list(config.files))
@@ -180,14 +182,14 @@ class _Daemon:
     def _stop(self) -> None:
         systemd.notify("STOPPING=1")
         self._stopping.set()
-        if self._scout:
-            self._scout.close()
+        if self._poller:
+            self._poller.close()
         if not self._in_cycle.acquire(timeout=FINISH_CYCLE_WITHIN):
             # Ending the workers ends the call that the cycle waits for. The next start settles that action.
             self._pool.close()
             self._cycle.sources.close()
             self._in_cycle.acquire()
-        self._vitals.stopped()
+        self._health.stopped()
         self._in_cycle.release()
         self._timers.stop()
         log.info("stopped")

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from condorwatch.core.actions import NOTIFY, NUDGE
 from condorwatch.core.deciding.decider import Plan
 from condorwatch.core.engine import Engine
-from condorwatch.core.model.order import Order, Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
 from condorwatch.core.model.units import DAY
 from condorwatch.core.policy.settings import Mode
 from condorwatch.core.text.grouping import grouped
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.constraints import batches
-from condorwatch.service.notify.digests import Notices
-from condorwatch.service.recorder import Journal
+from condorwatch.service.notify.digests import Digests
+from condorwatch.service.recorder import Recorder
 from condorwatch.worker import Problem, WorkerFailed
 
 # Each call makes the schedd read its whole queue. Up to this many alike jobs still get a reason of their own.
@@ -29,20 +29,20 @@ class _Unsettled:
     wait: float = 1
 
 
-class Actor:
+class Executor:
     """`schedd_failed` is told when the schedd stops answering; `may_act` is asked before each call."""
 
     def __init__(
         self,
         engine: Engine,
-        journal: Journal,
+        recorder: Recorder,
         pool: PoolClient,
-        notices: Notices,
+        notices: Digests,
         may_act: Callable[[], bool],
         schedd_failed: Callable[[Problem], None],
     ) -> None:
         self._engine = engine
-        self._journal = journal
+        self._recorder = recorder
         self._pool = pool
         self._notices = notices
         self._may_act = may_act
@@ -52,15 +52,15 @@ class Actor:
 
     def _resume(self) -> None:
         """Takes up the budgets and the unfinished actions of the last run."""
-        ledger, now = self._journal.ledger, time.time()
+        ledger, now = self._recorder.ledger, time.time()
         for entry in ledger.spent_since(now - self._engine.policy.safety.budget.window):
             if entry.order.costs_budget:
-                mode = Mode.OBSERVE if entry.verdict.result is Result.WOULD else Mode.ENFORCE
+                mode = Mode.OBSERVE if entry.receipt.result is ActionResult.WOULD else Mode.ENFORCE
                 self._engine.spent[mode].add(entry.order)
         for spending in self._engine.spent.values():
             spending.rewind(now)
         for entry in ledger.spent_since(now - self._notices.settings.min_interval):
-            if entry.order.action is NOTIFY and entry.verdict.result is Result.DONE:
+            if entry.order.action is NOTIFY and entry.receipt.result is ActionResult.DONE:
                 self._notices.note_sent(entry.order.owner, max(0, now - entry.time))
         for entry in ledger.unsettled():
             if entry.undoes is not None:
@@ -72,11 +72,11 @@ class Actor:
                 self._unsettled[entry.id] = _Unsettled(entry.order, due=0)
 
     def carry_out(self, plan: Plan) -> None:
-        for order, verdict in plan.withheld:
-            self._journal.add(order, verdict)
+        for order, receipt in plan.withheld:
+            self._recorder.add(order, receipt)
         for order in plan.rehearsals:
             if prepared := self._prepare(order):
-                self._drop(prepared, Verdict(Result.WOULD))
+                self._drop(prepared, Receipt(ActionResult.WOULD))
         self._post([order for order in plan.orders if order.action is NOTIFY])
         for line in grouped((order for order in plan.orders if order.action is not NOTIFY), _batch_key, SINGLY):
             for batch in batches(line):
@@ -85,33 +85,33 @@ class Actor:
     def _prepare(self, order: Order) -> Order | None:
         if not self._engine.live:
             return order
-        prepared: Order | Verdict = order
+        prepared: Order | Receipt = order
         if not self._may_act():
-            prepared = Verdict.withhold(Withheld.STALE)
+            prepared = Receipt.withhold(Withheld.STALE)
         elif order.edits or order.avoid:
             try:
                 prepared = self._pool.prepare(order)
             except Problem as problem:
-                prepared = Verdict.withhold(Withheld.STALE, str(problem))
+                prepared = Receipt.withhold(Withheld.STALE, str(problem))
                 if isinstance(problem, WorkerFailed) and not problem.culprit:
                     self._schedd_failed(problem)
-        if isinstance(prepared, Verdict):
+        if isinstance(prepared, Receipt):
             self._drop(order, prepared)
             return None
         return prepared
 
-    def _drop(self, order: Order, verdict: Verdict) -> None:
+    def _drop(self, order: Order, receipt: Receipt) -> None:
         """Concludes an order that does not reach the schedd."""
         case = self._engine.state.case_of(order)
-        if not (verdict.withheld and case and case.withheld is verdict.withheld):
-            self._journal.add(order, verdict)
-        self._engine.conclude(order, verdict, time.time())
+        if not (receipt.withheld and case and case.withheld is receipt.withheld):
+            self._recorder.add(order, receipt)
+        self._engine.conclude(order, receipt, time.time())
 
     def _begin(self, orders: list[Order]) -> list[tuple[int, Order]]:
-        entries = self._journal.commit(intents=orders) if orders else []
+        entries = self._recorder.commit(intents=orders) if orders else []
         if entries is None:
             for order in orders:
-                self._drop(order, Verdict.withhold(Withheld.STALE, "the ledger cannot be written"))
+                self._drop(order, Receipt.withhold(Withheld.STALE, "the ledger cannot be written"))
             return []
         for entry, order in zip(entries, orders, strict=True):
             self._engine.begin(order, entry)
@@ -120,29 +120,34 @@ class Actor:
     def _post(self, orders: list[Order]) -> None:
         for entry, order in self._begin(orders):
             self._notices.add(entry, order)
-            self._journal.conclude(entry, order, Verdict(Result.UNKNOWN, "waiting for its digest"), is_news=False)
+            self._recorder.conclude(
+                entry, order, Receipt(ActionResult.UNKNOWN, "waiting for its digest"), is_news=False
+            )
 
     def _execute(self, orders: list[Order]) -> None:
         if not (begun := self._begin(orders)):
             return
         cut_short = False
         try:
-            verdicts = self._pool.execute(orders)
+            receipts = self._pool.execute(orders)
         except Problem as problem:
-            verdicts, cut_short = [Verdict(Result.UNKNOWN, f"{problem}; a query will settle it")] * len(orders), True
+            receipts, cut_short = (
+                [Receipt(ActionResult.UNKNOWN, f"{problem}; a query will settle it")] * len(orders),
+                True,
+            )
             self._schedd_failed(problem)
-        for (entry, order), verdict in zip(begun, verdicts, strict=True):
-            self._conclude(entry, order, verdict, is_news=cut_short or verdict.result is not Result.UNKNOWN)
+        for (entry, order), receipt in zip(begun, receipts, strict=True):
+            self._conclude(entry, order, receipt, is_news=cut_short or receipt.result is not ActionResult.UNKNOWN)
 
-    def _conclude(self, entry: int, order: Order, verdict: Verdict, is_news: bool = True) -> None:
-        self._journal.conclude(entry, order, verdict, is_news)
-        self._engine.conclude(order, verdict, time.time(), entry)
-        if verdict.result is Result.UNKNOWN:
+    def _conclude(self, entry: int, order: Order, receipt: Receipt, is_news: bool = True) -> None:
+        self._recorder.conclude(entry, order, receipt, is_news)
+        self._engine.conclude(order, receipt, time.time(), entry)
+        if receipt.result is ActionResult.UNKNOWN:
             waiting = self._unsettled.setdefault(entry, _Unsettled(order, due=0))
             waiting.due, waiting.wait = time.monotonic() + waiting.wait, min(waiting.wait * 1.5, LONGEST_WAIT_TO_SETTLE)
         else:
             self._unsettled.pop(entry, None)
-        if order.job and verdict.result in (Result.DONE, Result.WITHHELD) and order.action is not NOTIFY:
+        if order.job and receipt.result in (ActionResult.DONE, ActionResult.WITHHELD) and order.action is not NOTIFY:
             self._engine.state.to_look_up.setdefault(order.job, False)
 
     def settle(self) -> None:
@@ -150,13 +155,13 @@ class Actor:
         for entry, waiting in list(self._unsettled.items()):
             if waiting.due <= time.monotonic():
                 try:
-                    verdict = self._pool.settle(waiting.order, self._may_complete(waiting.order))
+                    receipt = self._pool.settle(waiting.order, self._may_complete(waiting.order))
                 except Problem as problem:
                     self._schedd_failed(problem)
                     return
-                if verdict.result is Result.UNKNOWN and waiting.order.edits and self._is_overdue(waiting.order):
-                    verdict = Verdict(Result.FAILED, "it stopped half-way, and is too old to be completed")
-                self._conclude(entry, waiting.order, verdict, is_news=verdict.result is not Result.UNKNOWN)
+                if receipt.result is ActionResult.UNKNOWN and waiting.order.edits and self._is_overdue(waiting.order):
+                    receipt = Receipt(ActionResult.FAILED, "it stopped half-way, and is too old to be completed")
+                self._conclude(entry, waiting.order, receipt, is_news=receipt.result is not ActionResult.UNKNOWN)
 
     def _may_complete(self, order: Order) -> bool:
         if self._engine.policy.dry_run or not self._may_act():
@@ -168,8 +173,8 @@ class Actor:
         return time.time() - self._engine.state.steady(order.decided_at) > DAY
 
     def send_notices(self) -> None:
-        for entry, order, verdict in self._notices.advance(self._is_still_open):
-            self._conclude(entry, order, verdict)
+        for entry, order, receipt in self._notices.advance(self._is_still_open):
+            self._conclude(entry, order, receipt)
 
     def _is_still_open(self, order: Order) -> bool:
         case = self._engine.state.case_of(order)

@@ -11,7 +11,7 @@ from condorwatch.service import systemd
 from condorwatch.service.cycle import Cycle
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.queue_poller import Scout
+from condorwatch.service.queue_poller import QueuePoller
 
 HEARTBEAT = 30  # `status` calls a daemon silent after three
 STALLED_AFTER = 90
@@ -20,20 +20,20 @@ RULE_FAILURE_SHOWS_FOR = 600
 SHOWN_WARNINGS = 50
 
 
-class Vitals:
-    def __init__(self, cycle: Cycle, scout: Scout | None, metrics: Metrics, state_dir: Path) -> None:
+class Health:
+    def __init__(self, cycle: Cycle, poller: QueuePoller | None, metrics: Metrics, state_dir: Path) -> None:
         self.refused_reload: str | None = None
         self._state_dir = str(state_dir.absolute())
         self._seldom = Seldom()
         self._contested = 0
-        self._cycle, self._scout, self._metrics = cycle, scout, metrics
+        self._cycle, self._poller, self._metrics = cycle, poller, metrics
         self._cycled_at: float | None = None
         self._told: tuple[float, dict[str, Any]] = (0, {})
         self._counted_at = 0.0
         self._logs: Counter[str] = Counter()
         self._blind_logs: list[str] = []
         self._without_log: int | None = None
-        metrics.logs_only.set(scout is None)
+        metrics.logs_only.set(poller is None)
 
     def troubles(self) -> list[str]:
         """Whatever keeps the daemon from doing its job. It is called from the web server's threads."""
@@ -42,13 +42,13 @@ class Vitals:
             found.append("no cycle has finished yet")
         elif time.monotonic() - self._cycled_at > STALLED_AFTER + self._cycle.config.source.poll:
             found.append(f"no cycle has finished for {time.monotonic() - self._cycled_at:.0f} s")
-        if self._scout and (trouble := self._scout.trouble):
+        if self._poller and (trouble := self._poller.trouble):
             found.append(f"the queue cannot be read: {trouble}")
-        if trouble := self._cycle.journal.trouble:
+        if trouble := self._cycle.recorder.trouble:
             found.append(trouble)
         if rival := self._cycle.rival:
             found.append(rival)
-        for rule, at in list(self._cycle.journal.rules_failed_at.items()):
+        for rule, at in list(self._cycle.recorder.rules_failed_at.items()):
             if time.monotonic() - at < RULE_FAILURE_SHOWS_FOR:
                 found.append(
                     f"the rule {rule} fails, so it may miss what it should find; the daemon's log has the error"
@@ -66,7 +66,7 @@ class Vitals:
 
     def _warnings(self) -> list[str]:
         cycle = self._cycle
-        found = cycle.asker.selector_warnings
+        found = cycle.planner.selector_warnings
         for rule in cycle.engine.state.memory.broad_rules:
             found.append(
                 f"the site's rule {rule} is stopped, as it matches most of the queue; `condorwatch check` counts its "
@@ -80,7 +80,7 @@ class Vitals:
         if self._contested:
             clusters = counted(self._contested, "cluster")
             found.append(f"the logs of {clusters} tell of other jobs with the same ids, so only the queue is believed")
-        return [*cycle.config.warnings, *found, *(self._scout.warnings if self._scout else ())][:SHOWN_WARNINGS]
+        return [*cycle.config.warnings, *found, *(self._poller.warnings if self._poller else ())][:SHOWN_WARNINGS]
 
     def cycle_finished(self, listen: str) -> None:
         now, cycle = time.monotonic(), self._cycle
@@ -90,7 +90,7 @@ class Vitals:
             self._count_logs()
         status: dict[str, Any] = self._latest() | {
             "listen": listen,
-            "mode": "enforce" if cycle.config.policy.enforces and self._scout else "observe",
+            "mode": "enforce" if cycle.config.policy.enforces and self._poller else "observe",
             "warnings": self._warnings(),
             "logs": dict(self._logs),
             "jobs_without_log": self._without_log,
@@ -99,9 +99,9 @@ class Vitals:
         }
         if status != self._told[1] or now - self._told[0] >= HEARTBEAT:
             self._told = now, status
-            cycle.journal.set_status(status | {"time": time.time()})
-            cycle.journal.commit()
-        findings = counted(len(cycle.journal.open_findings), "open finding")
+            cycle.recorder.set_status(status | {"time": time.time()})
+            cycle.recorder.commit()
+        findings = counted(len(cycle.recorder.open_findings), "open finding")
         line = "; ".join(status["troubles"]) or f"{'paused' if cycle.paused else status['mode']}, {findings}"
         systemd.notify("WATCHDOG=1", f"STATUS={' '.join(line.split())}")
 
@@ -110,7 +110,7 @@ class Vitals:
         states = sources.states()
         self._counted_at, self._logs = time.monotonic(), Counter(states.values())
         # HTCondor makes its EVENT_LOG at the first event, so with no job yet its absence is no fault.
-        fine = ("ok", "missing") if self._scout and not self._cycle.engine.state.clusters else ("ok",)
+        fine = ("ok", "missing") if self._poller and not self._cycle.engine.state.clusters else ("ok",)
         self._blind_logs = [
             f"the log {path} is {states[path]}" for path in sources.shared_logs if states.get(path, "ok") not in fine
         ]
@@ -122,5 +122,5 @@ class Vitals:
         self._metrics.event_log_readable.set(not self._blind_logs)
 
     def stopped(self) -> None:
-        self._cycle.journal.set_status(self._told[1] | {"running": False, "time": time.time()})
-        self._cycle.journal.commit()
+        self._cycle.recorder.set_status(self._told[1] | {"running": False, "time": time.time()})
+        self._cycle.recorder.commit()

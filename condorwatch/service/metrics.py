@@ -14,7 +14,7 @@ from condorwatch.config.tables import Config
 from condorwatch.core.actions import NOTIFY, REPORT
 from condorwatch.core.model.events import Event
 from condorwatch.core.model.findings import Confidence, Finding
-from condorwatch.core.model.order import Order, Outcome, Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, JobOutcome, Order, Receipt, Withheld
 from condorwatch.core.tracking.causes import CAUSES
 from condorwatch.core.tracking.state import News
 
@@ -132,11 +132,11 @@ class Metrics:
                 self.breaker_open,
             ):
                 family.labels(rule)
-            for action, result in product(policy.actions(rule, of_profiles_too=True) - {REPORT}, Result):
+            for action, result in product(policy.actions(rule, of_profiles_too=True) - {REPORT}, ActionResult):
                 self.actions.labels(rule, action, result.value)
             for reason in Withheld:
                 self.withheld.labels(rule, reason.value)
-            for outcome in Outcome:
+            for outcome in JobOutcome:
                 self.outcomes.labels(rule, outcome.value)
 
     def count_events(self, events: Iterable[Event]) -> None:
@@ -154,11 +154,11 @@ class Metrics:
         for rule, _, _ in news.rule_errors:
             self.rule_errors.labels(rule).inc()
 
-    def count_action(self, order: Order, verdict: Verdict, now: float) -> None:
-        self.actions.labels(order.rule, order.action, verdict.result.value).inc()
-        if verdict.withheld:
-            self.withheld.labels(order.rule, verdict.withheld.value).inc()
-        if verdict.result is Result.DONE and order.action is not NOTIFY:
+    def count_action(self, order: Order, receipt: Receipt, now: float) -> None:
+        self.actions.labels(order.rule, order.action, receipt.result.value).inc()
+        if receipt.withheld:
+            self.withheld.labels(order.rule, receipt.withheld.value).inc()
+        if receipt.result is ActionResult.DONE and order.action is not NOTIFY:
             self.reaction.observe(max(0, now - order.evidence_at))
 
     def show_logs(self, states: Iterable[str]) -> None:

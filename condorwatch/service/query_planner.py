@@ -10,7 +10,7 @@ from condorwatch.core.model.events import JobId
 from condorwatch.core.model.queue import Selector, Snapshot
 from condorwatch.core.model.units import DAY
 from condorwatch.core.tracking.causes import PREEMPTED
-from condorwatch.pool.queue.query import Interest, Question, known_from_logs, known_siblings
+from condorwatch.pool.queue.query import QueueQuery, RuleNeeds, known_from_logs, known_siblings
 
 MOST_LOOKED_UP = 5000
 ASK_AGAIN_AFTER = 60
@@ -19,10 +19,10 @@ SWEEPS_PER_CENSUS = 5  # of a larger queue
 OVERLAP = 5  # seconds; the schedd dates things to the second, and commits them a little later
 
 
-class Asker:
+class QueryPlanner:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._interest = Interest.of(engine.policy)
+        self._needs = RuleNeeds.of(engine.policy)
         self._last_sweep: float | None = None
         self._sweeps_since_census = inf
         self._had_logs = False
@@ -31,7 +31,7 @@ class Asker:
 
     def start_over(self) -> None:
         """After a reload, a gap in a log or a step of the clock, the next sweep assumes nothing."""
-        self._interest = Interest.of(self._engine.policy)
+        self._needs = RuleNeeds.of(self._engine.policy)
         self._last_sweep, self._sweeps_since_census = None, inf
 
     def forget_selectors(self) -> None:
@@ -51,21 +51,21 @@ class Asker:
         unanswered = set(asked) - set(snapshot.gone) - {ad.job for ad in snapshot.ads}
         self._unanswered |= dict.fromkeys(unanswered, time.monotonic())
 
-    def about(self, jobs: Iterable[JobId], thorough: bool) -> Question:
+    def about(self, jobs: Iterable[JobId], thorough: bool) -> QueueQuery:
         asked = list(jobs)
-        return self._question(asked, thorough, logged=asked)
+        return self._query(asked, thorough, logged=asked)
 
-    def _question(self, jobs: Iterable[JobId], thorough: bool, logged: list[JobId]) -> Question:
+    def _query(self, jobs: Iterable[JobId], thorough: bool, logged: list[JobId]) -> QueueQuery:
         state = self._engine.state
-        return Question(
-            interest=self._interest,
+        return QueueQuery(
+            needs=self._needs,
             jobs=tuple(sorted(jobs)),
             thorough=thorough,
             from_logs=known_from_logs(state, logged),
-            siblings=known_siblings(state) if self._interest.uses_own_facts else {},
+            siblings=known_siblings(state) if self._needs.uses_own_facts else {},
         )
 
-    def sweep(self, with_logs: bool) -> Question:
+    def sweep(self, with_logs: bool) -> QueueQuery:
         state, since = self._engine.state, self._last_sweep
         troubled = [job for job, h in state.histories.items() if (h.runs or h.failed_starts) and not h.finished]
         watched = {
@@ -74,25 +74,25 @@ class Asker:
             if isinstance(job, JobId) and any(c.is_active for c in cases.values())
         }
         watched -= state.waiting.keys()  # fetched with their autoclusters
-        watched.update(job for job in troubled if job not in state.ads or self._interest.uses_own_facts)
+        watched.update(job for job in troubled if job not in state.ads or self._needs.uses_own_facts)
         size = sum(state.pool.jobs.values()) if state.pool else 0
         census = size <= SMALL_QUEUE or self._sweeps_since_census >= SWEEPS_PER_CENSUS or with_logs != self._had_logs
         has_new_clusters = with_logs or any(cluster.owner is None for cluster in state.clusters.values())
         return replace(
-            self._question(watched, thorough=True, logged=troubled),
+            self._query(watched, thorough=True, logged=troubled),
             vacated_since=time.time() - DAY if since is None else since - OVERLAP,
             submitted_since=since - OVERLAP if since and has_new_clusters else None,
             census=census,
             # Idle jobs are judged over half an hour or more, so that can wait too, unless one is beside a free slot.
             judge_idle=census or bool(state.free_since),
             with_logs=with_logs,
-            with_preemption_policy=self._interest.preemption_policy
+            with_preemption_policy=self._needs.preemption_policy
             and any(run.cause == PREEMPTED for _, run in state.recent),
             known_programs=frozenset(number for number, cluster in state.clusters.items() if cluster.program),
             known_selectors=frozenset(selector for selector, has_matched in self._selectors.items() if has_matched),
         )
 
-    def answered(self, question: Question, snapshot: Snapshot) -> None:
+    def answered(self, query: QueueQuery, snapshot: Snapshot) -> None:
         self._selectors = self._selectors | dict(snapshot.selectors)
-        self._last_sweep, self._had_logs = snapshot.observed_at, question.with_logs
+        self._last_sweep, self._had_logs = snapshot.observed_at, query.with_logs
         self._sweeps_since_census = 1 if snapshot.is_census else self._sweeps_since_census + 1

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from condorwatch.core.model.queue import Snapshot
 from condorwatch.pool.client import SWEEP_DEADLINE, PoolClient
 from condorwatch.pool.quarantine import Culprit
-from condorwatch.pool.queue.query import Location, Question
+from condorwatch.pool.queue.query import Location, QueueQuery
 from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
 from condorwatch.worker import Problem
@@ -21,7 +21,7 @@ RETRY_AFTER = 5.0
 SWEEP_IS_LOST_AFTER = 10 * SWEEP_DEADLINE
 
 
-class Scout:
+class QueuePoller:
     """`in_background` runs a function on the sweep's thread."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Scout:
         self._sweeping_since: float | None = None
         self._swept_at = -inf
         self._stretch = 1.0
-        self._finished: SimpleQueue[tuple[Question, Snapshot | Problem]] = SimpleQueue()
+        self._finished: SimpleQueue[tuple[QueueQuery, Snapshot | Problem]] = SimpleQueue()
         self._seldom = Seldom()
         self._closed = False
 
@@ -84,22 +84,22 @@ class Scout:
             and time.monotonic() - self._swept_at >= rest * self._stretch - 0.05
         )
 
-    def start_sweep(self, question: Question) -> None:
+    def start_sweep(self, query: QueueQuery) -> None:
         def sweep() -> None:
             try:
-                self._finished.put((question, self._sweeper.sweep(question)))
+                self._finished.put((query, self._sweeper.sweep(query)))
             except Exception as error:
-                self._finished.put((question, error if isinstance(error, Problem) else Problem(repr(error))))
+                self._finished.put((query, error if isinstance(error, Problem) else Problem(repr(error))))
 
         self._sweeping_since = self._swept_at = time.monotonic()
         self._in_background(sweep)
 
-    def take_sweep(self) -> tuple[Question, Snapshot] | None:
+    def take_sweep(self) -> tuple[QueueQuery, Snapshot] | None:
         if self._finished.empty():
             if self._sweeping_since is not None and time.monotonic() - self._sweeping_since > SWEEP_IS_LOST_AFTER:
                 self.failed(Problem(f"a sweep has not finished within {SWEEP_IS_LOST_AFTER} s"))
             return None
-        question, result = self._finished.get()
+        query, result = self._finished.get()
         self._sweeping_since = None
         if isinstance(result, Problem):
             # A schedd that answers probes is up, and may only need more time.
@@ -119,7 +119,7 @@ class Scout:
         for warning in result.warnings:
             if self._seldom.is_due(warning):
                 log.warning("part of the queue is not judged", problem=warning)
-        return question, result
+        return query, result
 
     def close(self) -> None:
         self._closed = True

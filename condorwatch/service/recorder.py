@@ -7,7 +7,7 @@ from contextlib import suppress
 from condorwatch.config.tables import Retention
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.findings import Finding
-from condorwatch.core.model.order import Order, Outcome, Result, Verdict
+from condorwatch.core.model.order import ActionResult, JobOutcome, Order, Receipt
 from condorwatch.core.text.grouping import grouped, some_of
 from condorwatch.core.tracking.state import News
 from condorwatch.service.log import Seldom, log
@@ -17,11 +17,11 @@ from condorwatch.store.database import Database, StateError
 from condorwatch.store.ledger import Ledger
 from condorwatch.store.records import Records, Unsaved
 
-INTENT = Verdict(Result.UNKNOWN, "begun; its result is not known yet")
+INTENT = Receipt(ActionResult.UNKNOWN, "begun; its result is not known yet")
 CLOSED_FINDINGS_KEPT = 10_000
 
 
-class Journal:
+class Recorder:
     def __init__(self, database: Database, engine: Engine, metrics: Metrics) -> None:
         self._database = database
         self._engine = engine
@@ -33,26 +33,26 @@ class Journal:
         self.rules_failed_at: dict[str, float] = {}
         cases = (case for by_rule in engine.state.cases.values() for case in by_rule.values())
         self.open_findings = {case.finding.id: case.finding for case in cases if case.finding}
-        self._entries: list[tuple[float, Order, Verdict]] = []
-        self._verdicts: dict[int, Verdict] = {}
-        self._outcomes: dict[int, Outcome] = {}
-        self._to_announce: list[tuple[Order, Verdict]] = []
+        self._entries: list[tuple[float, Order, Receipt]] = []
+        self._receipts: dict[int, Receipt] = {}
+        self._outcomes: dict[int, JobOutcome] = {}
+        self._to_announce: list[tuple[Order, Receipt]] = []
         self._status: dict[str, object] | None = None
         self._seldom = Seldom()
 
-    def add(self, order: Order, verdict: Verdict) -> None:
+    def add(self, order: Order, receipt: Receipt) -> None:
         """An entry for an action that never reached the schedd."""
-        self._entries.append((order.decided_at, order, verdict))
-        self._count(order, verdict)
+        self._entries.append((order.decided_at, order, receipt))
+        self._count(order, receipt)
 
-    def conclude(self, entry: int, order: Order, verdict: Verdict, is_news: bool = True) -> None:
-        self._verdicts[entry] = verdict
+    def conclude(self, entry: int, order: Order, receipt: Receipt, is_news: bool = True) -> None:
+        self._receipts[entry] = receipt
         if is_news:
-            self._count(order, verdict)
+            self._count(order, receipt)
 
-    def _count(self, order: Order, verdict: Verdict) -> None:
-        self._metrics.count_action(order, verdict, time.time())
-        self._to_announce.append((order, verdict))
+    def _count(self, order: Order, receipt: Receipt) -> None:
+        self._metrics.count_action(order, receipt, time.time())
+        self._to_announce.append((order, receipt))
 
     def set_status(self, status: dict[str, object]) -> None:
         self._status = status
@@ -60,7 +60,7 @@ class Journal:
     def commit(self, intents: Sequence[Order] = ()) -> list[int] | None:
         """Saves everything, and returns the ledger entries of the intents. None if nothing could be saved."""
         self._take(self._engine.take_news())
-        pending = (intents, self.unsaved, self._entries, self._verdicts, self._outcomes, self._status, self.trouble)
+        pending = (intents, self.unsaved, self._entries, self._receipts, self._outcomes, self._status, self.trouble)
         if not any(pending):
             return []
         try:
@@ -74,7 +74,7 @@ class Journal:
             return None
         if self.trouble:
             log.info("the state is being saved again")
-        self.unsaved, self._entries, self._verdicts, self._outcomes = Unsaved(), [], {}, {}
+        self.unsaved, self._entries, self._receipts, self._outcomes = Unsaved(), [], {}, {}
         self._status = self.trouble = None
         self._metrics.state_writable.set(1)
         return entries
@@ -86,7 +86,7 @@ class Journal:
             self.records.save_daemon_status(self._status)
         for entry in self._entries:
             self.ledger.add(*entry)
-        self.ledger.set_verdicts(self._verdicts.items())
+        self.ledger.set_receipts(self._receipts.items())
         self.ledger.set_outcomes(self._outcomes.items())
         return [self.ledger.add(time.time(), order, INTENT) for order in intents]
 
@@ -125,11 +125,11 @@ class Journal:
         lines = grouped(self._to_announce, lambda pair: (pair[0].rule, pair[0].action, pair[0].cause, pair[1]))
         self._to_announce = []
         for line in lines:
-            order, verdict = line[0]
+            order, receipt = line[0]
             about = _jobs([order for order, _ in line])
-            detail = {"detail": verdict.detail} if verdict.detail else {}
-            say = log.warning if verdict.result in (Result.REFUSED, Result.FAILED) else log.info
-            say("action", rule=order.rule, action=order.action, result=verdict.result.value, **about, **detail)
+            detail = {"detail": receipt.detail} if receipt.detail else {}
+            say = log.warning if receipt.result in (ActionResult.REFUSED, ActionResult.FAILED) else log.info
+            say("action", rule=order.rule, action=order.action, result=receipt.result.value, **about, **detail)
 
 
 def _announce_findings(event: str, findings: list[Finding]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Health(StrEnum):
+class CheckStatus(StrEnum):
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
@@ -14,18 +14,18 @@ class Health(StrEnum):
 @dataclass(frozen=True)
 class Check:
     name: str
-    status: Health
+    status: CheckStatus
     detail: str
     cure: str | None = None
 
 
 def passed(name: str, detail: str) -> Check:
-    return Check(name, Health.OK, detail)
+    return Check(name, CheckStatus.OK, detail)
 
 
 def warned(name: str, detail: str, cure: str) -> Check:
-    return Check(name, Health.WARNING, detail, cure)
+    return Check(name, CheckStatus.WARNING, detail, cure)
 
 
 def failed(name: str, detail: str, cure: str) -> Check:
-    return Check(name, Health.FAILED, detail, cure)
+    return Check(name, CheckStatus.FAILED, detail, cure)

@@ -10,7 +10,7 @@ from pathlib import Path
 from condorwatch.setup import files, host
 from condorwatch.setup.layout import CONDOR_CONFIG_DIR, CONDOR_DROP_IN
 from condorwatch.setup.pool_checks import names_in, token_command
-from condorwatch.setup.probe import inspector
+from condorwatch.setup.probe import setup_probe
 from condorwatch.worker import Problem
 
 TAKES_EFFECT_WITHIN = 60
@@ -52,7 +52,7 @@ class Condor:
 
 
 def read_condor() -> Condor:
-    with inspector() as ask:
+    with setup_probe() as ask:
         if not ask("is_configured"):
             raise Problem("no HTCondor configuration was found; run this on an access point, or set CONDOR_CONFIG")
         settings = ask("local_settings", _SETTINGS)
@@ -71,19 +71,19 @@ def read_condor() -> Condor:
 
 
 def require_schedd() -> None:
-    with inspector() as ask:
+    with setup_probe() as ask:
         ask("schedd_version")
 
 
 def add_user_record(identity: str) -> None:
-    with inspector() as ask:
+    with setup_probe() as ask:
         ask("add_user_record", identity)
 
 
 def await_drop_in() -> None:
     """A reconfig returns before the schedd has read its files. If it never does, `doctor` says what is missing."""
     names = ("QUEUE_SUPER_USERS", "EVENT_LOG")
-    with inspector() as ask:
+    with setup_probe() as ask:
         wanted = ask("local_settings", names)
         await_condition(lambda: ask("schedd_settings", names) == wanted)
     if path := wanted.get("EVENT_LOG"):

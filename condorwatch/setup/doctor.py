@@ -12,11 +12,11 @@ from condorwatch.config.loading import load_config
 from condorwatch.config.mistakes import ConfigError
 from condorwatch.config.tables import Config
 from condorwatch.setup import host
-from condorwatch.setup.checks import Check, Health, failed, passed, warned
+from condorwatch.setup.checks import Check, CheckStatus, failed, passed, warned
 from condorwatch.setup.host_checks import check_port_and_daemon, check_state
 from condorwatch.setup.layout import ACCOUNT, token_dir
 from condorwatch.setup.pool_checks import PoolChecks
-from condorwatch.setup.probe import inspector
+from condorwatch.setup.probe import setup_probe
 from condorwatch.worker import Problem
 
 CHECKS = (
@@ -40,7 +40,9 @@ class Doctor:
         else:
             checks = self._examine_as(pwd.getpwnam(account))
         made = {check.name for check in checks}
-        checks += [Check(name, Health.SKIPPED, "it needs what failed above") for name in CHECKS if name not in made]
+        checks += [
+            Check(name, CheckStatus.SKIPPED, "it needs what failed above") for name in CHECKS if name not in made
+        ]
         return sorted(checks, key=lambda check: CHECKS.index(check.name))
 
     def _examine_here(self, account: str) -> Iterator[Check]:
@@ -58,7 +60,7 @@ class Doctor:
             env = {TOKEN_DIRECTORY: tokens}
         else:
             tokens, env = os.environ.get(TOKEN_DIRECTORY) or os.path.expanduser("~/.condor/tokens.d"), {}
-        with inspector(env) as ask:
+        with setup_probe(env) as ask:
             yield from PoolChecks(ask, account, Path(tokens, "condorwatch"), config).run()
         yield check_state(self.state_dir, account)
         if config:
@@ -78,7 +80,7 @@ class Doctor:
             env = {TOKEN_DIRECTORY: str(self._token_dir)} | host.service_environment(account.pw_name)
         try:
             done = self.program.run_as(account, arguments, env)
-            return [Check(**one | {"status": Health(one["status"])}) for one in json.loads(done.stdout)["checks"]]
+            return [Check(**one | {"status": CheckStatus(one["status"])}) for one in json.loads(done.stdout)["checks"]]
         except Problem as problem:
             why = str(problem)
         except ValueError:

@@ -10,7 +10,7 @@ from pathlib import Path
 from condorwatch.config.loading import load_config
 from condorwatch.config.tables import Config
 from condorwatch.setup import condor, files, host
-from condorwatch.setup.checks import Health
+from condorwatch.setup.checks import CheckStatus
 from condorwatch.setup.condor import Condor
 from condorwatch.setup.doctor import Doctor
 from condorwatch.setup.host_checks import daemon_troubles
@@ -107,7 +107,9 @@ class Installation:
         condor.await_drop_in()
 
     def _ensure_token(self) -> None:
-        failures = {one.name: one for one in self.doctor.examine(self.layout.account) if one.status is Health.FAILED}
+        failures = {
+            one.name: one for one in self.doctor.examine(self.layout.account) if one.status is CheckStatus.FAILED
+        }
         # Root can read what the account cannot, and a daemon that runs must not be restarted into that.
         if fatal := failures.get("account") or failures.get("config"):
             raise Problem(f"as {self.layout.account}: {fatal.detail}")

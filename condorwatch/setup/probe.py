@@ -9,12 +9,12 @@ from condorwatch.worker import Worker
 
 
 class Ask(Protocol):
-    """Calls a method of `pool.inspection.Inspector`. Raises Problem when there is no answer."""
+    """Calls a method of `pool.inspection.SetupProbe`. Raises Problem when there is no answer."""
 
     def __call__(self, method: str, *arguments: object) -> Any: ...
 
 
 @contextmanager
-def inspector(env: Mapping[str, str] | None = None) -> Iterator[Ask]:
-    with closing(Worker("condorwatch.pool.setup_probe:Inspector", env=env)) as worker:
+def setup_probe(env: Mapping[str, str] | None = None) -> Iterator[Ask]:
+    with closing(Worker("condorwatch.pool.setup_probe:SetupProbe", env=env)) as worker:
         yield lambda method, *arguments: worker.call(method, *arguments, deadline=CALL_DEADLINE)

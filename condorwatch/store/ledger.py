@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.order import Order, Outcome, Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, JobOutcome, Order, Receipt, Withheld
 from condorwatch.store import schema
 from condorwatch.store.codec import Codec
 from condorwatch.store.database import Database
 
 _ORDER = Codec[Order](schema.Order)
-_ENDING = Codec[tuple[Result, Withheld | None, Outcome | None]](tuple[Result, Withheld | None, Outcome | None])
+_ENDING = Codec[tuple[ActionResult, Withheld | None, JobOutcome | None]](
+    tuple[ActionResult, Withheld | None, JobOutcome | None]
+)
 _SELECT = (
     "SELECT id, time, order_json, detail, json_array(result, withheld, outcome), undoes, "
     "(SELECT max(id) FROM actions AS undo WHERE undo.undoes = actions.id AND undo.result = 'done') FROM actions"
@@ -22,8 +24,8 @@ class Entry:
     id: int
     time: float
     order: Order
-    verdict: Verdict
-    outcome: Outcome | None = None
+    receipt: Receipt
+    outcome: JobOutcome | None = None
     undoes: int | None = None  # the entry that this one reverses
     undone_by: int | None = None
 
@@ -34,9 +36,9 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, time: float, order: Order, verdict: Verdict, undoes: int | None = None) -> int:
+    def add(self, time: float, order: Order, receipt: Receipt, undoes: int | None = None) -> int:
         about = (time, order.rule, order.job and str(order.job), order.owner, order.action)
-        ending = (verdict.result.value, verdict.withheld and verdict.withheld.value, verdict.detail)
+        ending = (receipt.result.value, receipt.withheld and receipt.withheld.value, receipt.detail)
         cursor = self._database.connection.execute(
             "INSERT INTO actions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
             (*about, *ending, undoes, _ORDER.dump(order)),
@@ -44,13 +46,13 @@ class Ledger:
         assert cursor.lastrowid
         return cursor.lastrowid
 
-    def set_verdicts(self, verdicts: Iterable[tuple[int, Verdict]]) -> None:
+    def set_receipts(self, receipts: Iterable[tuple[int, Receipt]]) -> None:
         self._database.connection.executemany(
             "UPDATE actions SET result = ?, withheld = ?, detail = ? WHERE id = ?",
-            ((v.result.value, v.withheld and v.withheld.value, v.detail, entry) for entry, v in verdicts),
+            ((v.result.value, v.withheld and v.withheld.value, v.detail, entry) for entry, v in receipts),
         )
 
-    def set_outcomes(self, outcomes: Iterable[tuple[int, Outcome]]) -> None:
+    def set_outcomes(self, outcomes: Iterable[tuple[int, JobOutcome]]) -> None:
         self._database.connection.executemany(
             "UPDATE actions SET outcome = ? WHERE id = ?", ((outcome.value, entry) for entry, outcome in outcomes)
         )
@@ -81,8 +83,8 @@ class Ledger:
         entries = []
         for number, time, order, detail, ending, undoes, undone_by in rows:
             result, withheld, outcome = _ENDING.load(ending, self._database)
-            verdict, outcome = Verdict(result, detail, withheld), outcome if result is Result.DONE else None
-            entries.append(Entry(number, time, _ORDER.load(order, self._database), verdict, outcome, undoes, undone_by))
+            receipt, outcome = Receipt(result, detail, withheld), outcome if result is ActionResult.DONE else None
+            entries.append(Entry(number, time, _ORDER.load(order, self._database), receipt, outcome, undoes, undone_by))
         return entries
 
     def drop_old(self, before: float, keep: int) -> None:

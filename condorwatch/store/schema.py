@@ -164,7 +164,7 @@ class Case:
     forgiven_at: float | None = None
     true_since: float | None = None
     acted_at: float | None = None
-    outcomes: dict[int, order.Outcome | None] = field(default_factory=dict)
+    outcomes: dict[int, order.JobOutcome | None] = field(default_factory=dict)
 
 
 @stores(state.Memory)

@@ -1,6 +1,6 @@
 from condorwatch.core.model.events import JobId
 from condorwatch.pool.client import PoolClient
-from condorwatch.pool.queue.query import Question
+from condorwatch.pool.queue.query import QueueQuery
 from tests.integration.scenes import HANGS_THE_EVALUATOR
 
 
@@ -13,7 +13,7 @@ def test_many_jobs_that_hang_the_evaluator_cost_only_their_owner(start_pool, nee
 
     with PoolClient() as client:
         client.sweep_deadline = 12
-        snapshot = client.sweep(Question(jobs=tuple(map(JobId.parse, [*poisoned, ordinary]))))
+        snapshot = client.sweep(QueueQuery(jobs=tuple(map(JobId.parse, [*poisoned, ordinary]))))
 
     assert [str(ad.job) for ad in snapshot.ads] == [ordinary]
     assert not snapshot.gone

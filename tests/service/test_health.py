@@ -34,14 +34,14 @@ EVICTED = """\
 HANGING = """
 import os, time
 from condorwatch.cli.main import main
-from condorwatch.service import cycle, vitals
+from condorwatch.service import cycle, health
 
 def run(self, real_run=cycle.Cycle.run):
     while os.path.exists("hang"):
         time.sleep(0.1)
     real_run(self)
 
-cycle.Cycle.run, vitals.STALLED_AFTER = run, 2
+cycle.Cycle.run, health.STALLED_AFTER = run, 2
 main()
 """
 

@@ -20,7 +20,7 @@ from condorwatch.eventlog.saved.archive import Archive
 from condorwatch.pool.client import PoolClient
 from condorwatch.service.cycle import Cycle
 from condorwatch.service.metrics import Metrics
-from condorwatch.service.notify.digests import Notices
+from condorwatch.service.notify.digests import Digests
 from condorwatch.store.database import Database
 from tests.story import policy
 
@@ -73,7 +73,7 @@ class Daemon:
         self.parts.close()
         self.database = self.parts.enter_context(closing(Database(self.folder, create=True)))
         settings, logs = config(), [str(self.folder / "EventLog")]
-        notices = Notices(settings.notify, None)
+        notices = Digests(settings.notify, None)
         self.cycle = Cycle(settings, logs, self.database, Metrics(), None, PoolClient(), notices, threading.Event())
         self.parts.callback(self.cycle.sources.close)
 
@@ -128,8 +128,8 @@ def test_any_split_into_appends_rotations_and_restarts_gives_what_replay_gives(h
         run_until(now[0] + 500)
         findings = daemon.database.rows("SELECT rule, job, time, closed_at FROM findings ORDER BY id")
         actions = [
-            (entry.time, entry.order.job, entry.order.action, entry.verdict)
-            for entry in daemon.cycle.journal.ledger.entries()
+            (entry.time, entry.order.job, entry.order.action, entry.receipt)
+            for entry in daemon.cycle.recorder.ledger.entries()
         ]
 
         (folder / "whole").write_text(whole)
@@ -142,4 +142,4 @@ def test_any_split_into_appends_rotations_and_restarts_gives_what_replay_gives(h
     assert replay.events == len(happenings)
     assert causes(daemon.cycle.engine) == causes(replay.engine)
     assert findings == [(one.rule, str(one.job), one.time, one.closed_at) for one in replay.findings]
-    assert actions == [(one.time, one.order.job, one.order.action, one.verdict) for one in replay.actions]
+    assert actions == [(one.time, one.order.job, one.order.action, one.receipt) for one in replay.actions]

@@ -10,7 +10,7 @@ import pytest
 from condorwatch.core.actions import HOLD
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.order import Order, Result, Verdict
+from condorwatch.core.model.order import ActionResult, Order, Receipt
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.store.database import FORMAT, Database
 from condorwatch.store.ledger import Ledger
@@ -105,10 +105,17 @@ def test_commands_say_when_there_is_no_state(cli, tmp_path):
 
 
 def test_retention_drops_old_entries_then_those_that_changed_nothing_and_never_an_unsettled_one(tmp_path):
-    results = [Result.UNKNOWN, Result.DONE, Result.DONE, Result.WOULD, Result.WITHHELD, Result.DONE]
+    results = [
+        ActionResult.UNKNOWN,
+        ActionResult.DONE,
+        ActionResult.DONE,
+        ActionResult.WOULD,
+        ActionResult.WITHHELD,
+        ActionResult.DONE,
+    ]
     with closing(Database(tmp_path, create=True)) as database, database.transaction():
         ledger = Ledger(database)
         for second, result in enumerate(results):
-            ledger.add(second, Order(rule="r", action=HOLD, job=JobId(1, 0), summary=""), Verdict(result))
+            ledger.add(second, Order(rule="r", action=HOLD, job=JobId(1, 0), summary=""), Receipt(result))
         ledger.drop_old(before=2, keep=4)
         assert [entry.time for entry in ledger.entries()] == [0, 2, 4, 5]

@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from condorwatch.core.model.findings import Confidence
 from condorwatch.core.model.history import Ending
-from condorwatch.core.model.order import Outcome, Result, Withheld
+from condorwatch.core.model.order import ActionResult, JobOutcome, Withheld
 from condorwatch.core.model.queue import Status, Visibility
 from condorwatch.store import schema
 from condorwatch.store.codec import Codec, stores
@@ -28,9 +28,14 @@ def test_no_field_of_format_1_is_lost_and_no_default_changes(name):
     assert examples["least means"].items() <= json.loads(TypeAdapter(record).dump_json(least, by_alias=True)).items()
 
 
-@pytest.mark.parametrize("kind", [Result, Withheld, Outcome, Ending, Status, Visibility, Confidence])
-def test_every_name_of_format_1_is_still_known(kind):
-    assert set(RELEASED["names"][kind.__name__]) <= set(kind)
+KINDS = {"Result": ActionResult, "Outcome": JobOutcome} | {
+    kind.__name__: kind for kind in (Withheld, Ending, Status, Visibility, Confidence)
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_name_of_format_1_is_still_known(name):
+    assert set(RELEASED["names"][name]) <= set(KINDS[name])
 
 
 @pytest.mark.parametrize("action", RELEASED["names"]["Action"])

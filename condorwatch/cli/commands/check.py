@@ -16,7 +16,7 @@ from condorwatch.core.deciding.breakers import unconfirmed_rules
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.rules.site_rule import condition_name
 from condorwatch.core.text.formatting import counted
-from condorwatch.pool.queue.query import Interest
+from condorwatch.pool.queue.query import RuleNeeds
 from condorwatch.worker import Problem, Worker
 
 
@@ -54,12 +54,12 @@ def check(
 
 def _compared_with_queue(policy: Policy) -> tuple[list[str], dict[str, int], int]:
     """Warnings, the jobs that each of the site's rules matches, and the jobs in the queue."""
-    interest = Interest.of(policy)
-    if not (interest.selectors or interest.site_rules or interest.named):
+    needs = RuleNeeds.of(policy)
+    if not (needs.selectors or needs.site_rules or needs.named):
         return [], {}, 0
     with closing(Worker(EXPRESSION_CHECKER)) as worker:
         try:
-            selectors, counts, queue = worker.call("compare_with_queue", interest, deadline=30)
+            selectors, counts, queue = worker.call("compare_with_queue", needs, deadline=30)
         except Problem:
             return [], {}, 0  # no schedd here to compare with
     warnings = [selector.warning for selector, has_matched in selectors.items() if not has_matched]

@@ -13,10 +13,15 @@ from condorwatch.cli.render.as_json import print_json
 from condorwatch.cli.render.tables import console, plain, say
 from condorwatch.core.text.formatting import counted
 from condorwatch.setup import host
-from condorwatch.setup.checks import Check, Health
+from condorwatch.setup.checks import Check, CheckStatus
 from condorwatch.setup.doctor import Doctor, default_account
 
-_STYLES = {Health.OK: "green", Health.WARNING: "yellow", Health.FAILED: "red", Health.SKIPPED: "dim"}
+_STYLES = {
+    CheckStatus.OK: "green",
+    CheckStatus.WARNING: "yellow",
+    CheckStatus.FAILED: "red",
+    CheckStatus.SKIPPED: "dim",
+}
 
 
 def doctor(
@@ -46,7 +51,7 @@ def doctor(
 
 
 def exit_status(checks: Sequence[Check]) -> int:
-    failures = {check.name for check in checks if check.status is Health.FAILED}
+    failures = {check.name for check in checks if check.status is CheckStatus.FAILED}
     return 2 if "config" in failures else int(bool(failures))
 
 
@@ -58,7 +63,7 @@ def show_checks(checks: Sequence[Check]) -> None:
         if check.cure:
             say(f"{'':8}{'  cure':16}{check.cure}")
     counts = Counter(check.status for check in checks)
-    say(f"{counted(counts[Health.FAILED], 'failure')}, {counted(counts[Health.WARNING], 'warning')}.")
+    say(f"{counted(counts[CheckStatus.FAILED], 'failure')}, {counted(counts[CheckStatus.WARNING], 'warning')}.")
 
 
 COMMANDS = [doctor]

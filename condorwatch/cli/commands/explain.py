@@ -6,9 +6,9 @@ import typer
 
 from condorwatch.cli import options
 from condorwatch.cli.render.as_json import print_json
-from condorwatch.cli.render.explanation.as_json import account_json
+from condorwatch.cli.render.explanation.as_json import explanation_json
 from condorwatch.cli.render.explanation.page import show
-from condorwatch.operations.explain.builder import Gatherer
+from condorwatch.operations.explain.builder import ExplanationBuilder
 
 
 def explain(
@@ -27,12 +27,12 @@ def explain(
     as_json: options.AsJson = False,
 ) -> None:
     """Tell one job's story: why each run ended, why it is not running, and what would fix it."""
-    gatherer = Gatherer(options.parse_job(job), config, timezone)
-    account = gatherer.from_logs(log, owner) if log else gatherer.from_pool(state_dir)
+    builder = ExplanationBuilder(options.parse_job(job), config, timezone)
+    explanation = builder.from_logs(log, owner) if log else builder.from_pool(state_dir)
     if as_json:
-        print_json(account_json(account))
+        print_json(explanation_json(explanation))
     else:
-        show(account, every)
+        show(explanation, every)
 
 
 COMMANDS = [explain]

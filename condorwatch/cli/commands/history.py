@@ -10,7 +10,7 @@ from condorwatch.cli import options
 from condorwatch.cli.render.as_json import action_json, print_json
 from condorwatch.cli.render.tables import actions_table, console, new_table, plain, say
 from condorwatch.core.model.action import Action
-from condorwatch.core.model.order import Outcome, Result
+from condorwatch.core.model.order import ActionResult, JobOutcome
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import Entry, Ledger
 
@@ -48,7 +48,7 @@ def history(
 def _remedies(entries: list[Entry]) -> list[dict[str, Any]]:
     done: dict[tuple[str, Action], list[Entry]] = defaultdict(list)
     for entry in entries:
-        if entry.verdict.result is Result.DONE and entry.order.action.touches_job and not entry.undoes:
+        if entry.receipt.result is ActionResult.DONE and entry.order.action.touches_job and not entry.undoes:
             done[entry.order.rule, entry.order.action].append(entry)
     return [
         {
@@ -66,8 +66,8 @@ def _worked(entry: Entry) -> bool:
     if entry.undone_by:
         return False
     if entry.order.action.stops_job:
-        return entry.outcome not in (Outcome.RELEASED, Outcome.RAN, Outcome.FINISHED)
-    return entry.outcome in (Outcome.RAN, Outcome.FINISHED)
+        return entry.outcome not in (JobOutcome.RELEASED, JobOutcome.RAN, JobOutcome.FINISHED)
+    return entry.outcome in (JobOutcome.RAN, JobOutcome.FINISHED)
 
 
 COMMANDS = [history]

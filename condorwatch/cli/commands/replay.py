@@ -21,7 +21,7 @@ from condorwatch.config.units import LONGEST, parse_duration
 from condorwatch.core.replay import Replay
 from condorwatch.core.text.formatting import counted, printable
 from condorwatch.eventlog.saved.archive import Archive
-from condorwatch.eventlog.saved.discovery import Survey
+from condorwatch.eventlog.saved.discovery import LogDiscovery
 from condorwatch.report.page import render_page
 from condorwatch.report.trial import Trial
 from condorwatch.store.ledger import Entry
@@ -77,7 +77,7 @@ def _name_of(config: Config) -> str:
 
 
 def _entries(played: Replay) -> list[Entry]:
-    return [Entry(number, one.time, one.order, one.verdict) for number, one in enumerate(played.actions, 1)]
+    return [Entry(number, one.time, one.order, one.receipt) for number, one in enumerate(played.actions, 1)]
 
 
 def _as_json(trials: Sequence[Trial], skipped: int) -> dict[str, object]:
@@ -124,10 +124,10 @@ def _check_page_path(path: Path) -> None:
 
 
 def _is_event_log(path: Path) -> bool:
-    survey = Survey()
+    discovery = LogDiscovery()
     with suppress(Problem):
-        survey.add(str(path), str(path))
-    return bool(survey.logs())
+        discovery.add(str(path), str(path))
+    return bool(discovery.logs())
 
 
 def _write_page(path: Path, page: str) -> None:

@@ -14,13 +14,13 @@ from condorwatch.cli.render.tables import say
 from condorwatch.config.loading import load_config
 from condorwatch.config.units import parse_interval
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.order import Result
+from condorwatch.core.model.order import ActionResult
 from condorwatch.core.model.queue import UNMANAGED_UNIVERSES, JobAd, Status
 from condorwatch.core.text.formatting import duration
 from condorwatch.operations.nudge import nudge
 from condorwatch.pool.client import CALL_DEADLINE
-from condorwatch.pool.one_job.details import INQUIRY, Negotiation
-from condorwatch.pool.queue.query import Interest
+from condorwatch.pool.one_job.details import JOB_LOOKUP, Negotiation
+from condorwatch.pool.queue.query import RuleNeeds
 from condorwatch.worker import Problem, Worker
 
 POLL = 0.5
@@ -47,7 +47,7 @@ def reschedule(
         patience = parse_interval(timeout)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--timeout") from None
-    with closing(Worker(INQUIRY)) as worker:
+    with closing(Worker(JOB_LOOKUP)) as worker:
         if wanted:
             _require_idle(worker, wanted)
         before = worker.call("negotiation", deadline=CALL_DEADLINE)
@@ -72,7 +72,7 @@ def reschedule(
 def _require_idle(worker: Worker, job: JobId) -> None:
     if not worker.call("find", job, False, deadline=CALL_DEADLINE):
         raise Problem(f"job {job} is not in the queue; check the id with condor_q")
-    ad: JobAd = worker.call("dossier", Interest(), deadline=CALL_DEADLINE).ad
+    ad: JobAd = worker.call("details", RuleNeeds(), deadline=CALL_DEADLINE).ad
     if ad.status is not Status.IDLE:
         raise Problem(
             f"job {job} is {ad.status.name.lower().replace('_', ' ')}, and only an idle job is negotiated for"
@@ -91,13 +91,13 @@ def _nudge(job: JobId | None, config: Path | None, state_dir: Path | None) -> st
     refused = "this schedd ignores reschedule, and the negotiator is down or takes no request from this account"
     if job is None:
         raise Problem(f"{refused}; name an idle job of yours, which is then held and released to ask for a cycle")
-    verdict, is_recorded = nudge(job, load_config(config).policy, options.state_dir_of(state_dir), who_is_asking())
-    if verdict.result is Result.REFUSED:
+    receipt, is_recorded = nudge(job, load_config(config).policy, options.state_dir_of(state_dir), who_is_asking())
+    if receipt.result is ActionResult.REFUSED:
         raise Problem(f"{refused}, nor may it hold job {job}; name an idle job of your own")
-    if verdict.result is Result.UNKNOWN:
-        raise Problem(f"{verdict.detail}; if job {job} is now held, run condor_release {job}")
-    if verdict.result is not Result.DONE:
-        raise Problem(f"{refused}; job {job} was left alone, because {verdict.detail}")
+    if receipt.result is ActionResult.UNKNOWN:
+        raise Problem(f"{receipt.detail}; if job {job} is now held, run condor_release {job}")
+    if receipt.result is not ActionResult.DONE:
+        raise Problem(f"{refused}; job {job} was left alone, because {receipt.detail}")
     if not is_recorded:
         say("This is not in condorwatch's ledger, which this account cannot write; the job's log has it.", stderr=True)
     return "nudge"

@@ -9,7 +9,7 @@ from condorwatch.cli import options
 from condorwatch.cli.commands.pause import who_is_asking
 from condorwatch.cli.render.as_json import action_json, print_json
 from condorwatch.cli.render.tables import actions_table, console, say
-from condorwatch.core.model.order import Result
+from condorwatch.core.model.order import ActionResult
 from condorwatch.operations.undo import Undoer, why_not_reversible
 from condorwatch.pool.client import PoolClient
 from condorwatch.store.database import Database
@@ -44,9 +44,9 @@ def undo(
         console().print(actions_table(undone))
     else:
         say("Nothing to undo.")
-    if failed := [entry for entry in undone if entry.verdict.result not in (Result.DONE, Result.WOULD)]:
+    if failed := [entry for entry in undone if entry.receipt.result not in (ActionResult.DONE, ActionResult.WOULD)]:
         more = f" (and {len(failed) - 1:,} more)" if len(failed) > 1 else ""
-        raise Problem(f"action {failed[0].undoes}{more} was not undone: {failed[0].verdict.detail}")
+        raise Problem(f"action {failed[0].undoes}{more} was not undone: {failed[0].receipt.detail}")
 
 
 def _reversible(ledger: Ledger, number: int) -> Entry:

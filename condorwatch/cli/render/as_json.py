@@ -3,7 +3,7 @@
 import json
 
 from condorwatch.core.model.findings import Finding
-from condorwatch.core.model.order import Order, Verdict
+from condorwatch.core.model.order import Order, Receipt
 from condorwatch.core.text.formatting import iso_time
 from condorwatch.store.ledger import Entry
 from condorwatch.store.pauses import Pause
@@ -38,9 +38,9 @@ def action_json(entry: Entry) -> dict[str, object]:
         "job": order.job and str(order.job),
         "owner": order.owner,
         "action": order.action,
-        "result": entry.verdict.result.value,
-        "reason": reason_of(order, entry.verdict),
-        "withheld": entry.verdict.withheld,
+        "result": entry.receipt.result.value,
+        "reason": reason_of(order, entry.receipt),
+        "withheld": entry.receipt.withheld,
         "edits": [{"attribute": edit.attribute, "old": edit.old, "new": edit.value} for edit in order.edits],
         "outcome": entry.outcome,
         "undoes": entry.undoes,
@@ -48,11 +48,11 @@ def action_json(entry: Entry) -> dict[str, object]:
     }
 
 
-def reason_of(order: Order, verdict: Verdict) -> str:
+def reason_of(order: Order, receipt: Receipt) -> str:
     """Why the action was called for, after why it did not happen, if it did not."""
-    if verdict.withheld:
-        return f"{verdict.withheld.value}: {verdict.detail}. {order.summary}"
-    return f"{verdict.detail.removesuffix('.')}. {order.summary}" if verdict.detail else order.summary
+    if receipt.withheld:
+        return f"{receipt.withheld.value}: {receipt.detail}. {order.summary}"
+    return f"{receipt.detail.removesuffix('.')}. {order.summary}" if receipt.detail else order.summary
 
 
 def pause_json(pause: Pause) -> dict[str, object]:

@@ -11,12 +11,12 @@ from rich.table import Table
 from rich.text import Text
 
 from condorwatch.core.model.findings import Confidence, Finding
-from condorwatch.core.model.order import Order, Result
+from condorwatch.core.model.order import ActionResult, Order
 from condorwatch.core.text.formatting import capitalized, counted, printable
 from condorwatch.core.text.grouping import LISTED_SINGLY, grouped, some_of
 from condorwatch.store.ledger import Entry
 
-_RESULT_STYLES = {Result.DONE: "green", Result.WOULD: "cyan", Result.WITHHELD: "dim"}
+_RESULT_STYLES = {ActionResult.DONE: "green", ActionResult.WOULD: "cyan", ActionResult.WITHHELD: "dim"}
 
 
 def console(stderr: bool = False) -> Console:
@@ -86,20 +86,20 @@ def actions_table(entries: Sequence[Entry], every: bool = False, zone: tzinfo | 
     table = new_table("ID", "Job", "Action", "Result", "Why")
 
     def alike(entry: Entry) -> object:
-        order, verdict = entry.order, entry.verdict
+        order, receipt = entry.order, entry.receipt
         return (
             order.rule,
             order.cause,
             order.action,
-            verdict.result,
-            verdict.withheld,
+            receipt.result,
+            receipt.withheld,
             entry.outcome,
             not entry.undone_by,
         )
 
     for line in grouped(entries, alike, sys.maxsize if every else LISTED_SINGLY):
         first = line[0]
-        order, verdict, jobs = first.order, first.verdict, [entry.order.job for entry in line]
+        order, receipt, jobs = first.order, first.receipt, [entry.order.job for entry in line]
         who, why = str(order.subject), f"{order.summary} {change_of(order)}"
         if len(set(jobs)) > 1:
             who, why = counted(len(set(jobs)), "job"), f"{capitalized(order.cause)}: {some_of(jobs)}"
@@ -114,11 +114,11 @@ def actions_table(entries: Sequence[Entry], every: bool = False, zone: tzinfo | 
             plain(first.id if len(line) == 1 else f"{first.id}+{len(line) - 1}"),
             _stacked(plain(who, "bold"), plain(some_of([entry.order.owner for entry in line], 1), "dim")),
             _stacked(plain(order.action), plain(f"undoes {first.undoes}" if first.undoes else "", "dim")),
-            _stacked(plain(verdict.result.value, _RESULT_STYLES.get(verdict.result, "red")), plain(after, "dim")),
+            _stacked(plain(receipt.result.value, _RESULT_STYLES.get(receipt.result, "red")), plain(after, "dim")),
             _stacked(
                 plain(f"{local_time(first.time, zone)}  {order.rule}", "dim"),
                 plain(why.strip()),
-                plain(capitalized(verdict.detail), "italic"),
+                plain(capitalized(receipt.detail), "italic"),
             ),
         )
     return table

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from condorwatch.core.actions import RELEASE
 from condorwatch.core.deciding import ladder
 from condorwatch.core.deciding.budgets import Spending
-from condorwatch.core.model.order import Order, Result, Verdict
+from condorwatch.core.model.order import ActionResult, Order, Receipt
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.settings import Mode
 from condorwatch.core.tracking.lifecycle import Lifecycle
 from condorwatch.core.tracking.state import Case
 
 
-class Results:
+class Bookkeeper:
     """`changed` is told of each case that has to be decided again."""
 
     def __init__(
@@ -34,11 +34,11 @@ class Results:
         if order.action.run_ending and order.job in self._state.histories:
             self._state.histories[order.job].expected_ending = order.action.run_ending
 
-    def conclude(self, order: Order, verdict: Verdict, now: float, entry: int | None = None) -> None:
+    def conclude(self, order: Order, receipt: Receipt, now: float, entry: int | None = None) -> None:
         """Takes the result of an order or a rehearsal. An unknown result leaves the case waiting for a known one."""
-        if verdict.result is Result.UNKNOWN:
+        if receipt.result is ActionResult.UNKNOWN:
             return
-        happened = verdict.result in (Result.DONE, Result.WOULD)
+        happened = receipt.result in (ActionResult.DONE, ActionResult.WOULD)
         if not happened and order.costs_budget:
             self._spent[Mode.ENFORCE if order.enforced else Mode.OBSERVE].refund(order)
         history = self._state.histories.get(order.job) if order.job else None
@@ -48,12 +48,12 @@ class Results:
         if case is None:
             return
         rounds, case.pending = case.rounds, None
-        ladder.apply_verdict(case, order, verdict, now)
+        ladder.apply_receipt(case, order, receipt, now)
         subject = order.subject
-        counts_for_node = verdict.result is Result.DONE or not self._live
+        counts_for_node = receipt.result is ActionResult.DONE or not self._live
         if case.rounds > rounds and counts_for_node and (node := ladder.node_key(self._state, subject, order.rule)):
             self._state.memory.node_rounds[node] = (self._state.memory.node_rounds.get(node, (0, 0))[0] + 1, now)
-        if verdict.result is not Result.DONE:
+        if receipt.result is not ActionResult.DONE:
             case.outcomes.pop(entry or 0, None)
         elif order.action.holds and not order.action.releases:
             case.held_at = now

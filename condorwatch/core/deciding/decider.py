@@ -16,7 +16,7 @@ from condorwatch.core.deciding.due_steps import Due, order_for
 from condorwatch.core.deciding.gate import Conditions, Request, gate
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Cover
-from condorwatch.core.model.order import Order, Verdict, Withheld
+from condorwatch.core.model.order import Order, Receipt, Withheld
 from condorwatch.core.model.queue import ON_A_SLOT, Hold, JobAd
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import Policy
@@ -35,7 +35,7 @@ SHADOW_IS_GONE_AFTER = 1800.0
 class Plan:
     orders: list[Order] = field(default_factory=list)  # to be carried out; each needs `begin`, then `conclude`
     rehearsals: list[Order] = field(default_factory=list)  # observe mode; each needs `conclude`
-    withheld: list[tuple[Order, Verdict]] = field(default_factory=list)  # only those whose reason is new
+    withheld: list[tuple[Order, Receipt]] = field(default_factory=list)  # only those whose reason is new
     unconfirmed: dict[JobId, bool] = field(default_factory=dict)  # to be read again first; True: thoroughly
 
 
@@ -234,7 +234,7 @@ class Decider:
         return ad.thorough or request.rule.needs is None
 
     def _withhold(self, item: Due, request: Request, why: Withheld, plan: Plan, now: float) -> None:
-        verdict, key = Verdict.withhold(why), (item.subject, item.rule.name)
+        receipt, key = Receipt.withhold(why), (item.subject, item.rule.name)
         if why in self._blocked:
             self._blocked[why].add(key)
         elif why is Withheld.BUDGET:
@@ -242,10 +242,10 @@ class Decider:
         # Passing staleness must not make the ledger repeat the lasting reason behind it.
         if why is not item.case.withheld and not (why is Withheld.STALE and item.case.withheld):
             item.case.withheld = why
-            plan.withheld.append((order_for(item, request, now), verdict))
+            plan.withheld.append((order_for(item, request, now), receipt))
             self._state.news.subjects.add(item.subject)
         if why is Withheld.NO_REMEDY and (order := order_for(item, request, now)).next_action:
-            ladder.apply_verdict(item.case, order, verdict, now)
+            ladder.apply_receipt(item.case, order, receipt, now)
             self._set_timer(key, now)
 
     def _request(self, item: Due, now: float) -> Request:

@@ -7,7 +7,7 @@ from condorwatch.core.actions import REPORT, RESCHEDULE
 from condorwatch.core.model.action import Action, Step
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.order import Order, Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.model.units import HOUR, MINUTE
 from condorwatch.core.policy.settings import RuleSettings
@@ -78,25 +78,25 @@ def restart(case: Case) -> None:
     case.touched_job = case.rehearsed = False
 
 
-def apply_verdict(case: Case, order: Order, verdict: Verdict, now: float) -> None:
-    if order.ends_case and verdict.result is Result.DONE:
+def apply_receipt(case: Case, order: Order, receipt: Receipt, now: float) -> None:
+    if order.ends_case and receipt.result is ActionResult.DONE:
         case.step, case.stepped_at, case.touched_job = 0, None, False
         _forget_tries(case)
         return
-    if verdict.result in (Result.DONE, Result.WOULD):
+    if receipt.result in (ActionResult.DONE, ActionResult.WOULD):
         climb(case, order.step, order.action, order.evidence_at, now)
-        case.rehearsed |= not order.enforced or verdict.result is Result.WOULD
+        case.rehearsed |= not order.enforced or receipt.result is ActionResult.WOULD
         return
-    no_cycle = order.action is RESCHEDULE and verdict.result in (Result.REFUSED, Result.FAILED)
-    if order.next_action and (no_cycle or verdict.withheld is Withheld.NO_REMEDY):
+    no_cycle = order.action is RESCHEDULE and receipt.result in (ActionResult.REFUSED, ActionResult.FAILED)
+    if order.next_action and (no_cycle or receipt.withheld is Withheld.NO_REMEDY):
         climb(case, order.step, REPORT, order.evidence_at, now)
-        case.skip_wait = verdict.result is Result.REFUSED  # nothing was tried that could still work
+        case.skip_wait = receipt.result is ActionResult.REFUSED  # nothing was tried that could still work
         return
     # A job that changed under the guard is looked at again at once; anything else needs time, or an admin.
-    first_wait = 0.25 if verdict.withheld in (Withheld.JOB_STATE, Withheld.STALE) else MINUTE
+    first_wait = 0.25 if receipt.withheld in (Withheld.JOB_STATE, Withheld.STALE) else MINUTE
     case.retry_at = now + min(HOUR, first_wait * 2 ** min(case.failures, 16))
     case.failures += 1
-    case.withheld = verdict.withheld or case.withheld
+    case.withheld = receipt.withheld or case.withheld
 
 
 def node_key(state: State, subject: Subject, rule: str) -> str:

@@ -10,7 +10,7 @@ from condorwatch.core.model.queue import ACTIVE, JobAd, Status
 from condorwatch.core.model.subject import About, Group
 
 
-class Result(StrEnum):
+class ActionResult(StrEnum):
     DONE = "done"
     WOULD = "would"
     WITHHELD = "withheld"
@@ -65,7 +65,7 @@ WHY_WITHHELD = {
 }
 
 
-class Outcome(StrEnum):
+class JobOutcome(StrEnum):
     """What a job did after an action."""
 
     RAN = "ran"
@@ -137,13 +137,13 @@ class Order(About):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Receipt:
     """How an order ended."""
 
-    result: Result
+    result: ActionResult
     detail: str = ""
     withheld: Withheld | None = None
 
     @classmethod
-    def withhold(cls, why: Withheld, detail: str = "") -> "Verdict":
-        return cls(Result.WITHHELD, detail or WHY_WITHHELD[why], why)
+    def withhold(cls, why: Withheld, detail: str = "") -> "Receipt":
+        return cls(ActionResult.WITHHELD, detail or WHY_WITHHELD[why], why)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from condorwatch.core.model.events import Event, Kind, Transfer
 from condorwatch.core.model.history import Ending, JobHistory, Run
-from condorwatch.core.model.order import Outcome
+from condorwatch.core.model.order import JobOutcome
 from condorwatch.core.model.queue import (
     DELIBERATE_HOLD_CODES,
     HELD_BY_COMMAND,
@@ -30,7 +30,7 @@ RUMOUR_LASTS = 3.0
 RUMOUR_IS_NEWS_FOR = 60.0
 
 
-class Folder:
+class EventFolder:
     def __init__(self, life: Lifecycle, accompanies_within: float, answering_rules: Iterable[str]) -> None:
         self._answers = tuple(map(reason_prefix, answering_rules))
         self._life = life
@@ -194,12 +194,12 @@ class Folder:
             run = Run(None, cpus=event.cpus, end=event.time, exit_code=_exit_code(event))
             self._life.record(history, run, Ending.FINISHED)
         set_status(history, Status.COMPLETED, event.time, now)
-        self._life.finish(history, event.time, run, Outcome.FINISHED)
+        self._life.finish(history, event.time, run, JobOutcome.FINISHED)
 
     def _aborted(self, history: JobHistory, event: Event, now: float) -> None:
         run = self._end_by_request(history, event, Ending.REMOVED)
         set_status(history, Status.REMOVED, event.time, now)
-        self._life.finish(history, event.time, run, Outcome.REMOVED)
+        self._life.finish(history, event.time, run, JobOutcome.REMOVED)
 
     def _resized(self, history: JobHistory, event: Event, now: float) -> None:
         self._note_sizes(history, event)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import INTERRUPTIONS, Cluster, Ending, JobHistory, Progress, Run, Siblings
-from condorwatch.core.model.order import Outcome
+from condorwatch.core.model.order import JobOutcome
 from condorwatch.core.model.queue import Hold, Status
 from condorwatch.core.tracking.causes import CauseFinder
 from condorwatch.core.tracking.identity import ROUNDING
@@ -47,7 +47,7 @@ class Lifecycle:
         return state.histories[job]
 
     def forget(self, job: JobId, time: float) -> None:
-        self._drop_cases(job, time, Outcome.GONE)
+        self._drop_cases(job, time, JobOutcome.GONE)
         self.state.histories.pop(job, None)
         self.state.unsettled.discard(job)
         self.state.news.subjects.add(job)
@@ -60,7 +60,7 @@ class Lifecycle:
         if history.expected_ending is not Ending.VACATED_BY_US:
             history.expected_ending = None
         self.causes.started(Attempt(history.job, run))
-        self.note_outcome(history.job, Outcome.RAN, time)
+        self.note_outcome(history.job, JobOutcome.RAN, time)
         self.state.placements.started(run, self.state.families(history.job))
 
     def stop_run(self, history: JobHistory, time: float) -> Run | None:
@@ -104,8 +104,8 @@ class Lifecycle:
     def add_hold(self, history: JobHistory, hold: Hold) -> None:
         history.holds = (*history.holds[-self._kept + 1 :], hold)
 
-    def finish(self, history: JobHistory, time: float, last_run: Run | None, outcome: Outcome) -> None:
-        if outcome is Outcome.FINISHED and last_run and last_run.start is not None:
+    def finish(self, history: JobHistory, time: float, last_run: Run | None, outcome: JobOutcome) -> None:
+        if outcome is JobOutcome.FINISHED and last_run and last_run.start is not None:
             self._count_sibling(history.job, last_run)
         self._drop_cases(history.job, time, outcome)
         self.state.news.finished.append(history)
@@ -132,7 +132,7 @@ class Lifecycle:
         self.overrule(history, time, now)
 
     def note_end_of_hold(self, rule: str, case: Case) -> None:
-        self._set_outcome(rule, case, Outcome.RELEASED)
+        self._set_outcome(rule, case, JobOutcome.RELEASED)
         case.held_at = None
 
     def overrule(self, history: JobHistory, time: float, now: float) -> None:
@@ -146,16 +146,16 @@ class Lifecycle:
         self.state.to_look_up.setdefault(history.job, False)
         self.state.touch(history.job)
 
-    def note_outcome(self, job: JobId, outcome: Outcome, time: float) -> None:
+    def note_outcome(self, job: JobId, outcome: JobOutcome, time: float) -> None:
         if job in self.state.cases:
             for rule, case in self.state.cases[job].items():
                 # Logs round times down to the second. A start that our hold overtook is not its outcome.
                 if case.acted_at is not None and time >= int(case.acted_at) and case.held_at is None:
                     self._set_outcome(rule, case, outcome)
 
-    def _set_outcome(self, rule: str, case: Case, outcome: Outcome) -> None:
+    def _set_outcome(self, rule: str, case: Case, outcome: JobOutcome) -> None:
         for entry, known in case.outcomes.items():
-            if known is not outcome and not (known and outcome is Outcome.GONE):
+            if known is not outcome and not (known and outcome is JobOutcome.GONE):
                 case.outcomes[entry] = outcome
                 self.state.news.outcomes.append((entry, rule, outcome))
 
@@ -165,7 +165,7 @@ class Lifecycle:
             self.state.news.findings[finding.id] = finding
         case.finding = case.opened_at = case.withheld = None
 
-    def _drop_cases(self, job: JobId, time: float, outcome: Outcome) -> None:
+    def _drop_cases(self, job: JobId, time: float, outcome: JobOutcome) -> None:
         for rule, case in self.state.cases.pop(job, {}).items():
             self._set_outcome(rule, case, outcome)
             self.close_finding(case, time)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Ending, JobHistory, Run
-from condorwatch.core.model.order import Outcome
+from condorwatch.core.model.order import JobOutcome
 from condorwatch.core.model.queue import ACTIVE, ON_A_SLOT, JobAd, Snapshot, Status, Submission
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
 from condorwatch.core.tracking.identity import (
@@ -116,7 +116,7 @@ class Reconciler:
             return  # it may have been submitted since
         self._life.settle(history, Ending.UNKNOWN)
         set_status(history, Status.REMOVED, now, now)
-        self._life.finish(history, now, None, Outcome.GONE)
+        self._life.finish(history, now, None, JobOutcome.GONE)
         self._state.touch(job)
 
     def _reconcile(self, history: JobHistory, ad: JobAd, now: float) -> None:

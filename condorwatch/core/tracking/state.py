@@ -8,7 +8,7 @@ from typing import NamedTuple
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
 from condorwatch.core.model.history import Cluster, JobHistory, Run, Siblings
-from condorwatch.core.model.order import Order, Outcome, Withheld
+from condorwatch.core.model.order import JobOutcome, Order, Withheld
 from condorwatch.core.model.queue import JobAd, PoolFacts, Status, Waiting
 from condorwatch.core.model.subject import Group, Subject
 from condorwatch.core.tracking.placements import Family, Placements
@@ -40,7 +40,7 @@ class Case:
     forgiven_at: float | None = None  # only in stored cases; it becomes the history's `overruled_at`
     true_since: float | None = None  # for a site's own rule
     acted_at: float | None = None
-    outcomes: dict[int, Outcome | None] = field(default_factory=dict)  # by ledger entry
+    outcomes: dict[int, JobOutcome | None] = field(default_factory=dict)  # by ledger entry
 
     @property
     def is_active(self) -> bool:
@@ -80,7 +80,7 @@ class News:
     ended: list[Attempt] = field(default_factory=list)
     interruptions: list[Attempt] = field(default_factory=list)  # once their cause is concluded
     finished: list[JobHistory] = field(default_factory=list)
-    outcomes: list[tuple[int, str, Outcome]] = field(default_factory=list)  # ledger entry, rule, outcome
+    outcomes: list[tuple[int, str, JobOutcome]] = field(default_factory=list)  # ledger entry, rule, outcome
     rule_errors: list[tuple[str, Subject, str]] = field(default_factory=list)
     subjects: set[Subject] = field(default_factory=set)  # whose history or cases changed
     clusters: set[int] = field(default_factory=set)

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from condorwatch.core.model.events import Event
 from condorwatch.eventlog.live.cursor import Cursor
 from condorwatch.eventlog.live.opening import mount_points
-from condorwatch.eventlog.rows import WORKER_ENVIRONMENT, Harvest, Health, Skipped, as_events, source_id
+from condorwatch.eventlog.rows import WORKER_ENVIRONMENT, Harvest, LogCondition, Skipped, as_events, source_id
 from condorwatch.worker import Problem, Worker, WorkerFailed
 
 __all__ = ["LogFollower", "LogSource", "Reading", "Skipped", "source_id"]
@@ -46,7 +46,7 @@ class LogFollower:
         self._claims: dict[str, frozenset[str | None]] = {}
         self._claims_changed = False
         self._worker_is_told = False
-        self._health: dict[str, Health] = {}
+        self._health: dict[str, LogCondition] = {}
         self._resting: dict[str, float] = {}  # since when; each rests for its `_last_rest`
         self._last_rest: dict[str, float] = {}  # of logs that have not been read since they hung
         self._closed = False
@@ -144,7 +144,7 @@ class LogFollower:
             self._resting[path] = now
             self._last_rest[path] = seconds
             problem = f"Reading {path} hung or crashed ({failure}). Check its file system; it will be tried again."
-            self._set_health(path, Health("hung", problem), problems)
+            self._set_health(path, LogCondition("hung", problem), problems)
 
     def _sharing_the_fault(self, culprit: str) -> list[str]:
         """A second hang on one mount rests all its jobs' logs, or a dead file server would cost a deadline for each."""
@@ -155,13 +155,13 @@ class LogFollower:
         return [culprit, *others]
 
     def _failed_for_all(self, failure: Problem, problems: dict[str, str]) -> None:
-        health = Health(
+        health = LogCondition(
             "unreadable", f"No log can be read: {failure}. Check the installation with `condorwatch doctor`."
         )
         for number, path in enumerate(self._claims.keys() - self._resting.keys()):
             self._set_health(path, health, problems if number == 0 else {})
 
-    def _set_health(self, path: str, health: Health, problems: dict[str, str]) -> None:
+    def _set_health(self, path: str, health: LogCondition, problems: dict[str, str]) -> None:
         before = self._health.get(path)
         if health.problem and (before is None or before.problem != health.problem):
             problems[path] = health.problem

@@ -16,7 +16,7 @@ from condorwatch.eventlog.live.inotify import Inotify
 from condorwatch.eventlog.live.opening import Unusable, open_log, unusable
 from condorwatch.eventlog.live.tail import Step, Tail
 from condorwatch.eventlog.parse.decoding import Decoder
-from condorwatch.eventlog.rows import Claims, Harvest, Health, Row
+from condorwatch.eventlog.rows import Claims, Harvest, LogCondition, Row
 from condorwatch.worker import working_on
 
 _POLL_EVENTS = 20_000
@@ -35,7 +35,7 @@ class _Log:
     tail: Tail
     owners: frozenset[str | None]
     signature: Signature | None = None  # of the file when it was last read; empty if it was not there
-    health: Health | None = None
+    health: LogCondition | None = None
 
 
 class Poller:
@@ -150,7 +150,11 @@ class Poller:
         if step.gap:
             harvest.gaps.append(path)
         harvest.skipped += step.skipped
-        health = Health(step.trouble.state, str(step.trouble), owner) if step.trouble else Health("ok", None, owner)
+        health = (
+            LogCondition(step.trouble.state, str(step.trouble), owner)
+            if step.trouble
+            else LogCondition("ok", None, owner)
+        )
         if health != log.health:
             log.health = harvest.health[path] = health
         return step

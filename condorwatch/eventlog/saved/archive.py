@@ -12,7 +12,7 @@ from typing import Self
 
 from condorwatch.core.model.events import Event
 from condorwatch.eventlog.rows import WORKER_ENVIRONMENT, Skipped, as_events
-from condorwatch.eventlog.saved.discovery import Survey
+from condorwatch.eventlog.saved.discovery import LogDiscovery
 from condorwatch.worker import Problem, Worker, WorkerFailed
 
 _BATCH_DEADLINE = 600  # the first batch waits for a pass over every log whose dates have no year
@@ -22,20 +22,20 @@ class Archive:
     """`paths` are files, rotations in any order, folders, or `-` for standard input. Raises Problem for a bad one."""
 
     def __init__(self, paths: Sequence[str], timezone: tzinfo | None = None) -> None:
-        survey = Survey()
+        discovery = LogDiscovery()
         with ExitStack() as resources:
             for path in dict.fromkeys(paths):
                 if path == "-":
-                    survey.add(_spool_standard_input(resources), "standard input")
+                    discovery.add(_spool_standard_input(resources), "standard input")
                 else:
-                    survey.add(path, path)
+                    discovery.add(path, path)
             self._resources = resources.pop_all()
-        logs = survey.logs()
+        logs = discovery.logs()
         self.total_bytes = sum(file.size for log in logs for file in log.files)
         self.read_bytes = 0
         self.skipped: list[Skipped] = []  # the first 100
         self.skipped_count = 0
-        self.ignored = survey.ignored  # what was in a folder but is no readable event log
+        self.ignored = discovery.ignored  # what was in a folder but is no readable event log
         self._worker = Worker("condorwatch.eventlog.saved.merger:Merger", (logs, timezone), env=WORKER_ENVIRONMENT)
         self._resources.callback(self._worker.restart)
 

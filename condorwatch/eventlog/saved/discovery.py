@@ -22,7 +22,7 @@ class SavedLog:
     files: list[SavedFile]  # oldest first
 
 
-class Survey:
+class LogDiscovery:
     def __init__(self) -> None:
         self.ignored: list[str] = []
         self._files: dict[tuple[int, int], SavedFile] = {}

@@ -15,37 +15,39 @@ from condorwatch.core.model.history import Ending, JobHistory
 from condorwatch.core.model.queue import ON_A_SLOT, Status
 from condorwatch.core.text.formatting import counted
 from condorwatch.operations.explain import past
-from condorwatch.operations.explain.explanation import Account
+from condorwatch.operations.explain.explanation import Explanation
 from condorwatch.operations.explain.past import Past
 from condorwatch.pool.client import CALL_DEADLINE, SWEEP_DEADLINE
-from condorwatch.pool.one_job.details import INQUIRY, Dossier
-from condorwatch.pool.queue.query import Interest
+from condorwatch.pool.one_job.details import JOB_LOOKUP, JobDetails
+from condorwatch.pool.queue.query import RuleNeeds
 from condorwatch.store.database import NoState, StateError
 from condorwatch.worker import Problem, Worker
 
 DAEMON_IS_CURRENT = 120
 
 
-class Gatherer:
+class ExplanationBuilder:
     def __init__(self, job: JobId, config_file: Path | None, timezone: str | None) -> None:
         self._job = job
         self._config_file = config_file
         self._timezone = timezone
         self._notes: list[str] = []
 
-    def from_logs(self, logs: Sequence[str], owner: str | None) -> Account:
+    def from_logs(self, logs: Sequence[str], owner: str | None) -> Explanation:
         config, zone = self._config()
         told = past.from_logs(logs, self._job, config.policy, zone, owner)
         if told.history is None:
             raise Problem(f"job {self._job} is not in {', '.join(logs)}; check the id, which is CLUSTER.PROC")
         owner = told.history.owner or owner
         policy = config.policy.for_job(owner, None)
-        account = Account(job=self._job, now=told.until, policy=policy, zone=zone, owner=owner, from_log_alone=True)
-        _add_history(account, told.history)
-        return self._completed(account, told)
+        explanation = Explanation(
+            job=self._job, now=told.until, policy=policy, zone=zone, owner=owner, from_log_alone=True
+        )
+        _add_history(explanation, told.history)
+        return self._completed(explanation, told)
 
-    def from_pool(self, state_dir: Path | None) -> Account:
-        with closing(Worker(INQUIRY)) as worker:
+    def from_pool(self, state_dir: Path | None) -> Explanation:
+        with closing(Worker(JOB_LOOKUP)) as worker:
             # The worker starts, and later matches, while this process does its own reading.
             worker.send("find", self._job, True, deadline=CALL_DEADLINE)
             config, zone = self._config()
@@ -56,20 +58,20 @@ class Gatherer:
                 is_found, trouble = False, str(problem).removesuffix(".")
             if not is_found:
                 return self._from_state_alone(stored, config, zone, trouble)
-            dossier: Dossier = worker.call("dossier", Interest.of(config.policy), deadline=CALL_DEADLINE)
+            details: JobDetails = worker.call("details", RuleNeeds.of(config.policy), deadline=CALL_DEADLINE)
             worker.send("match", options.state_dir_of(state_dir), deadline=SWEEP_DEADLINE)
-            ad = dossier.ad
+            ad = details.ad
             policy = config.policy.for_job(ad.owner, ad)
-            account = Account(job=self._job, now=ad.observed_at, policy=policy, zone=zone, owner=ad.owner)
-            told = self._past_of(dossier, stored, config, zone)
+            explanation = Explanation(job=self._job, now=ad.observed_at, policy=policy, zone=zone, owner=ad.owner)
+            told = self._past_of(details, stored, config, zone)
             if told.history:
-                _add_history(account, told.history)
-            self._add_dossier(account, dossier)
+                _add_history(explanation, told.history)
+            self._add_details(explanation, details)
             try:
-                account.match, account.waits = worker.receive()
+                explanation.match, explanation.waits = worker.receive()
             except Problem as problem:
                 self._notes.append(f"The job could not be matched against the slots: {problem}")
-        return self._completed(account, told)
+        return self._completed(explanation, told)
 
     def _config(self) -> tuple[Config, tzinfo | None]:
         try:
@@ -92,77 +94,83 @@ class Gatherer:
 
     def _from_state_alone(
         self, stored: Past | None, config: Config, zone: tzinfo | None, trouble: str | None
-    ) -> Account:
+    ) -> Explanation:
         missing = trouble or f"job {self._job} is neither in the queue nor in the schedd's history"
         if not (stored and stored.history):
             raise Problem(f"{missing}; to explain the job from its log alone, add --log FILE")
         self._notes.append(f"This is only what the daemon last saw: {missing}.")
         owner = stored.history.owner
         policy = config.policy.for_job(owner, None)
-        account = Account(job=self._job, now=stored.until or time.time(), policy=policy, zone=zone, owner=owner)
-        _add_history(account, stored.history)
-        return self._completed(account, stored)
+        explanation = Explanation(job=self._job, now=stored.until or time.time(), policy=policy, zone=zone, owner=owner)
+        _add_history(explanation, stored.history)
+        return self._completed(explanation, stored)
 
-    def _past_of(self, dossier: Dossier, stored: Past | None, config: Config, zone: tzinfo | None) -> Past:
+    def _past_of(self, details: JobDetails, stored: Past | None, config: Config, zone: tzinfo | None) -> Past:
         """The daemon's record where it is whole and current, else the logs', with the daemon's findings and actions."""
         told = stored or Past()
-        if told.history and not past.is_same_job(told.history, dossier):
+        if told.history and not past.is_same_job(told.history, details):
             told.history, told.findings = None, [finding for finding in told.findings if finding.job is None]
-        told.actions = [e for e in told.actions if not e.order.guard or e.order.guard.global_id == dossier.ad.global_id]
-        is_current = dossier.ad.observed_at - told.until < DAEMON_IS_CURRENT
+        told.actions = [e for e in told.actions if not e.order.guard or e.order.guard.global_id == details.ad.global_id]
+        is_current = details.ad.observed_at - told.until < DAEMON_IS_CURRENT
         known = told.history
-        if not dossier.starts or (known and is_current and _is_whole(known, dossier)):
+        if not details.starts or (known and is_current and _is_whole(known, details)):
             return told
         try:
-            logs = past.logs_to_read(dossier)
+            logs = past.logs_to_read(details)
             if not logs:
                 return told
-            logged = past.from_logs(logs, self._job, config.policy, zone, dossier.ad.owner, dossier.ad.observed_at)
+            logged = past.from_logs(logs, self._job, config.policy, zone, details.ad.owner, details.ad.observed_at)
         except Problem as problem:
             self._notes.append(f"Its log cannot be read: {problem}")
             return told
-        if logged.history and past.is_same_job(logged.history, dossier):
+        if logged.history and past.is_same_job(logged.history, details):
             told.history = logged.history
             if not is_current:
                 told.findings = [finding for finding in logged.findings if finding.closed_at is None]
         return told
 
-    def _add_dossier(self, account: Account, dossier: Dossier) -> None:
+    def _add_details(self, explanation: Explanation, details: JobDetails) -> None:
         """The queue has the last word on what is."""
-        ad = dossier.ad
-        account.status, account.status_since, account.hold = ad.status, ad.entered_status, ad.hold
-        account.submitted = dossier.submitted or account.submitted
-        account.remove_reason = dossier.remove_reason
-        account.exit_code = dossier.exit_code if ad.status is Status.COMPLETED else None
-        if ad.status not in ON_A_SLOT and account.runs and account.runs[-1].end is None:
-            account.runs[-1:] = past.last_run_in(dossier)
-        if not account.runs:
-            account.runs = past.last_run_in(dossier)
-            account.interruptions = len(account.interrupted)
-            account.lost_core_seconds = sum(run.core_seconds for run in account.interrupted)
-        if dossier.starts > len(account.runs) + (ad.status in ON_A_SLOT and not ad.executing_since):
-            starts = counted(dossier.starts, "start")
+        ad = details.ad
+        explanation.status, explanation.status_since, explanation.hold = ad.status, ad.entered_status, ad.hold
+        explanation.submitted = details.submitted or explanation.submitted
+        explanation.remove_reason = details.remove_reason
+        explanation.exit_code = details.exit_code if ad.status is Status.COMPLETED else None
+        if ad.status not in ON_A_SLOT and explanation.runs and explanation.runs[-1].end is None:
+            explanation.runs[-1:] = past.last_run_in(details)
+        if not explanation.runs:
+            explanation.runs = past.last_run_in(details)
+            explanation.interruptions = len(explanation.interrupted)
+            explanation.lost_core_seconds = sum(run.core_seconds for run in explanation.interrupted)
+        if details.starts > len(explanation.runs) + (ad.status in ON_A_SLOT and not ad.executing_since):
+            starts = counted(details.starts, "start")
             self._notes.append(f"The job ad counts {starts}; no readable log tells of those that are not shown.")
 
-    def _completed(self, account: Account, told: Past) -> Account:
-        relevant = (finding for finding in told.findings if past.concerns(finding, account.runs, account.status))
-        since = account.submitted if account.from_log_alone and account.submitted else 0
-        account.findings = [finding for finding in relevant if finding.job is None or finding.time >= since]
-        account.actions, account.notes = told.actions, self._notes
-        return account
+    def _completed(self, explanation: Explanation, told: Past) -> Explanation:
+        relevant = (
+            finding for finding in told.findings if past.concerns(finding, explanation.runs, explanation.status)
+        )
+        since = explanation.submitted if explanation.from_log_alone and explanation.submitted else 0
+        explanation.findings = [finding for finding in relevant if finding.job is None or finding.time >= since]
+        explanation.actions, explanation.notes = told.actions, self._notes
+        return explanation
 
 
-def _is_whole(history: JobHistory, dossier: Dossier) -> bool:
+def _is_whole(history: JobHistory, details: JobDetails) -> bool:
     runs = past.runs_of(history)
     is_concluded = history.unsettled is None and all(run.cause for run in history.interruptions)
-    return len(runs) >= dossier.starts and is_concluded and history.status is dossier.ad.status
+    return len(runs) >= details.starts and is_concluded and history.status is details.ad.status
 
 
-def _add_history(account: Account, history: JobHistory) -> None:
-    account.status, account.status_since, account.submitted = history.status, history.status_since, history.submitted
-    account.runs = past.runs_of(history)
-    account.interruptions, account.lost_core_seconds = history.interruption_count, history.lost_core_seconds
-    account.hold = history.holds[-1] if history.status is Status.HELD and history.holds else None
-    if account.runs and (last := account.runs[-1]).ending in (Ending.FINISHED, Ending.REMOVED):
-        account.exit_code = last.exit_code
-        account.remove_reason = last.reason if last.ending is Ending.REMOVED else None
+def _add_history(explanation: Explanation, history: JobHistory) -> None:
+    explanation.status, explanation.status_since, explanation.submitted = (
+        history.status,
+        history.status_since,
+        history.submitted,
+    )
+    explanation.runs = past.runs_of(history)
+    explanation.interruptions, explanation.lost_core_seconds = history.interruption_count, history.lost_core_seconds
+    explanation.hold = history.holds[-1] if history.status is Status.HELD and history.holds else None
+    if explanation.runs and (last := explanation.runs[-1]).ending in (Ending.FINISHED, Ending.REMOVED):
+        explanation.exit_code = last.exit_code
+        explanation.remove_reason = last.reason if last.ending is Ending.REMOVED else None

@@ -14,7 +14,7 @@ from condorwatch.store.ledger import Entry
 
 
 @dataclass(kw_only=True)
-class Account:
+class Explanation:
     job: JobId
     now: float  # for a log alone, the time of its last event
     policy: JobPolicy

@@ -19,7 +19,7 @@ from condorwatch.core.rules import built_in
 from condorwatch.core.rules.rule import PoolRule
 from condorwatch.core.tracking.causes import MACHINE_POLICY, UNKNOWN, same_age, stated_cause
 from condorwatch.core.tracking.state import News
-from condorwatch.pool.one_job.details import Dossier
+from condorwatch.pool.one_job.details import JobDetails
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import Entry, Ledger
 from condorwatch.store.records import Records
@@ -63,13 +63,13 @@ def from_logs(
     return past
 
 
-def logs_to_read(dossier: Dossier) -> list[str]:
-    own = [path for path in dossier.ad.logs if _size(path)][:1]
-    size = _size(dossier.event_log) if dossier.event_log else 0
-    if not (dossier.event_log and size) or (own and size > QUICK_EVENT_LOG):
+def logs_to_read(details: JobDetails) -> list[str]:
+    own = [path for path in details.ad.logs if _size(path)][:1]
+    size = _size(details.event_log) if details.event_log else 0
+    if not (details.event_log and size) or (own and size > QUICK_EVENT_LOG):
         return own
-    rotations = (f"{dossier.event_log}.{suffix}" for suffix in ("1", "old"))
-    return [*own, *([] if own else filter(_size, rotations)), dossier.event_log]
+    rotations = (f"{details.event_log}.{suffix}" for suffix in ("1", "old"))
+    return [*own, *([] if own else filter(_size, rotations)), details.event_log]
 
 
 def _size(path: str) -> int:
@@ -79,11 +79,11 @@ def _size(path: str) -> int:
         return 0
 
 
-def is_same_job(history: JobHistory, dossier: Dossier) -> bool:
+def is_same_job(history: JobHistory, details: JobDetails) -> bool:
     """Ids are reused, and logs are appended to for years. The owner can edit QDate, and a log's zone can be off."""
     if history.global_id:
-        return history.global_id == dossier.ad.global_id
-    return not (history.finished and dossier.in_queue and dossier.ad.status not in (Status.COMPLETED, Status.REMOVED))
+        return history.global_id == details.ad.global_id
+    return not (history.finished and details.in_queue and details.ad.status not in (Status.COMPLETED, Status.REMOVED))
 
 
 def runs_of(history: JobHistory) -> list[Run]:
@@ -100,11 +100,11 @@ def runs_of(history: JobHistory) -> list[Run]:
     return [*runs, *filter(None, [history.running])]
 
 
-def last_run_in(dossier: Dossier) -> list[Run]:
+def last_run_in(details: JobDetails) -> list[Run]:
     """A job ad remembers one run."""
-    ad = dossier.ad
+    ad = details.ad
     slot = ad.slot or ad.last_slot
-    run = Run(ad.executing_since or dossier.started, slot and slot.rpartition("@")[2], slot, ad.cpus)
+    run = Run(ad.executing_since or details.started, slot and slot.rpartition("@")[2], slot, ad.cpus)
     if run.start is None:
         return []
     if ad.slot and ad.status not in (Status.IDLE, Status.HELD, Status.COMPLETED, Status.REMOVED):
@@ -113,11 +113,11 @@ def last_run_in(dossier: Dossier) -> list[Run]:
     run.end = ad.last_vacate if was_vacated else ad.entered_status
     run.ending = Ending.UNKNOWN
     if ad.status is Status.COMPLETED:
-        run.end, run.ending, run.exit_code = ad.entered_status, Ending.FINISHED, dossier.exit_code
+        run.end, run.ending, run.exit_code = ad.entered_status, Ending.FINISHED, details.exit_code
     elif ad.status is not Status.IDLE and abs(ad.entered_status - run.ended_at) <= SAME_MOMENT:
         run.ending = Ending.HELD if ad.status is Status.HELD else Ending.REMOVED
     elif was_vacated and ad.executing_since and not ad.holds:
-        run.ending, run.code = Ending.EVICTED, dossier.vacate_code
+        run.ending, run.code = Ending.EVICTED, details.vacate_code
         run.cause = stated_cause(run) or UNKNOWN
     return [run]
 

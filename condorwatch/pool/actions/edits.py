@@ -8,7 +8,7 @@ from classad2 import ClassAd
 from condorwatch.classads.old_syntax import old_text, parse_old, print_old, quote_old
 from condorwatch.core.actions import AVOID_MACHINE
 from condorwatch.core.model.match import Edit
-from condorwatch.core.model.order import Order, Verdict, Withheld
+from condorwatch.core.model.order import Order, Receipt, Withheld
 from condorwatch.matching.slots import Slots
 
 # The expiry is part of the expression, so an exclusion ends on time even if condorwatch is gone by then.
@@ -18,7 +18,7 @@ _EXCLUSION = re.compile(
 )
 
 
-def prepare(order: Order, ad: ClassAd, slots: Slots | None, absent: Slots | None = None) -> Order | Verdict:
+def prepare(order: Order, ad: ClassAd, slots: Slots | None, absent: Slots | None = None) -> Order | Receipt:
     """The order with its edits complete, old text included, or the reason not to make them."""
     if order.action is AVOID_MACHINE:
         assert slots is not None
@@ -27,13 +27,13 @@ def prepare(order: Order, ad: ClassAd, slots: Slots | None, absent: Slots | None
     for edit in order.edits:
         present, value = old_text(ad, edit.attribute), print_old(parse_old(edit.value))
         if edit.old is not None and edit.old != stored_text(ad, edit.attribute):
-            return Verdict.withhold(Withheld.JOB_STATE, f"{edit.attribute} has been changed since, to {present}")
+            return Receipt.withhold(Withheld.JOB_STATE, f"{edit.attribute} has been changed since, to {present}")
         if value != stored_text(ad, edit.attribute):
             edits.append(Edit(edit.attribute, value, stored_text(ad, edit.attribute)))
     if not edits:
-        return Verdict.withhold(Withheld.NO_REMEDY, "the job already has that value")
+        return Receipt.withhold(Withheld.NO_REMEDY, "the job already has that value")
     if slots is not None and not any(some and some.count_fitting(ad, edits) for some in (slots, absent)):
-        return Verdict.withhold(Withheld.NO_REMEDY, "no slot would take the job after the change")
+        return Receipt.withhold(Withheld.NO_REMEDY, "no slot would take the job after the change")
     return replace(order, edits=tuple(edits))
 
 
@@ -42,7 +42,7 @@ def stored_text(ad: ClassAd, attribute: str) -> str | None:
     return old_text(ad, f"{attribute}_RAW") or old_text(ad, attribute)
 
 
-def _avoid(order: Order, ad: ClassAd, slots: Slots) -> Order | Verdict:
+def _avoid(order: Order, ad: ClassAd, slots: Slots) -> Order | Receipt:
     present = old_text(ad, "Requirements") or "true"
     earlier = list(_EXCLUSION.finditer(present))
     own = _EXCLUSION.sub("", present) if earlier else f"({present})"
@@ -61,7 +61,7 @@ def _avoid(order: Order, ad: ClassAd, slots: Slots) -> Order | Verdict:
             return replace(order, avoid=(choice,), edits=(Edit("Requirements", print_old(parse_old(value)), present),))
         if not left:
             why = f"avoiding {', '.join(choice)} would take away the job's last matching slot"
-    return Verdict.withhold(Withheld.NO_REMEDY, why)
+    return Receipt.withhold(Withheld.NO_REMEDY, why)
 
 
 def _anywhere_but(place: str) -> str:

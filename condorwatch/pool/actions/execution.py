@@ -16,7 +16,7 @@ from condorwatch.core.actions import NUDGE, RESCHEDULE
 from condorwatch.core.model.action import ReadBack
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.match import Edit
-from condorwatch.core.model.order import Order, Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
 from condorwatch.core.model.queue import NUDGE_SUBCODE, Status, reason_prefix
 from condorwatch.pool import daemons
 from condorwatch.pool.actions.edits import stored_text
@@ -29,30 +29,30 @@ READ_BACK = """
     LastHoldReason LastHoldReasonSubCode RemoveReason ReleaseReason LastMatchTime LastRejMatchTime LastVacateTime
     QDate
 """.split()  # noqa: SIM905
-DONE = Verdict(Result.DONE)
-CHANGED = Verdict.withhold(Withheld.JOB_STATE, "the job changed just before the action, so the guard stopped it")
-HALF_MADE = Verdict(Result.UNKNOWN, "it stopped half-way, and is not completed while the rule may not act")
-REFUSED = Verdict(Result.REFUSED, f"the schedd did not allow it. {daemons.RIGHTS_ADVICE}")
+DONE = Receipt(ActionResult.DONE)
+CHANGED = Receipt.withhold(Withheld.JOB_STATE, "the job changed just before the action, so the guard stopped it")
+HALF_MADE = Receipt(ActionResult.UNKNOWN, "it stopped half-way, and is not completed while the rule may not act")
+REFUSED = Receipt(ActionResult.REFUSED, f"the schedd did not allow it. {daemons.RIGHTS_ADVICE}")
 
 
-def execute(orders: Sequence[Order]) -> list[Verdict]:
+def execute(orders: Sequence[Order]) -> list[Receipt]:
     """The orders are one of `constraints.batches`. Raises if the result cannot be known."""
     first = orders[0]
     if first.action is RESCHEDULE:
         if daemons.ask_for_negotiation():
-            return [Verdict(Result.UNKNOWN, "asked for a negotiation, and waiting for it to run")] * len(orders)
+            return [Receipt(ActionResult.UNKNOWN, "asked for a negotiation, and waiting for it to run")] * len(orders)
         detail = "this schedd ignores reschedule, and the negotiator takes no request from this account"
-        return [Verdict(Result.REFUSED, detail)] * len(orders)
+        return [Receipt(ActionResult.REFUSED, detail)] * len(orders)
     if not first.action.command:
         return [_edit(order) for order in orders]
     subcode = NUDGE_SUBCODE if first.action is NUDGE else first.subcode
     guard = batch_guard(orders)
     succeeded = _act(first.action.command, guard, reason_text(first, shared=len(orders) > 1), subcode)
     ads = read_back(orders)
-    return [_verdict(order, ads.get(_job(order)), guard, succeeded == len(orders), succeeded > 0) for order in orders]
+    return [_receipt(order, ads.get(_job(order)), guard, succeeded == len(orders), succeeded > 0) for order in orders]
 
 
-def settle(order: Order, may_complete: bool) -> Verdict:
+def settle(order: Order, may_complete: bool) -> Receipt:
     """Learns the result of an order that was cut short, and completes one that stopped half-way if it may."""
     ad = read_back([order]).get(_job(order))
     if order.action is RESCHEDULE:
@@ -63,7 +63,9 @@ def settle(order: Order, may_complete: bool) -> Verdict:
             return DONE
         return _edit(order, resumed=True) if may_complete else HALF_MADE
     if order.edits or not _took_effect(order, ad):
-        return Verdict(Result.FAILED, "it was cut short, and did not take effect" if ad else "the job left the queue")
+        return Receipt(
+            ActionResult.FAILED, "it was cut short, and did not take effect" if ad else "the job left the queue"
+        )
     if order.action is NUDGE and ad is not None and holds(ExprTree(_under_nudge(order)), ad):
         return _end_nudge(order) if may_complete else HALF_MADE
     return DONE
@@ -109,7 +111,7 @@ def _act(action: str, constraint: str, reason: str, subcode: int) -> int:
     return int(answer["TotalSuccess"])
 
 
-def _verdict(order: Order, ad: ClassAd | None, guard: str, all_succeeded: bool, some_succeeded: bool) -> Verdict:
+def _receipt(order: Order, ad: ClassAd | None, guard: str, all_succeeded: bool, some_succeeded: bool) -> Receipt:
     shows_later = all_succeeded and not order.action.is_instant
     is_ours = some_succeeded or order.action.holds
     if shows_later or (is_ours and _took_effect(order, ad)) or (all_succeeded and ad is None):
@@ -135,19 +137,19 @@ def _under_nudge(order: Order) -> str:
     return f"JobStatus == 5 && HoldReasonSubCode =?= {NUDGE_SUBCODE} && {_same_job(order)}"
 
 
-def _end_nudge(order: Order) -> Verdict:
+def _end_nudge(order: Order) -> Receipt:
     return _release(order, _under_nudge(order))
 
 
-def _release(order: Order, guard: str) -> Verdict:
+def _release(order: Order, guard: str) -> Receipt:
     _act("Release", _only(order, guard), f"{reason_prefix(order.rule)} {order.action}", order.subcode)
     ad = read_back([order]).get(_job(order))
     if ad is not None and holds(ExprTree(guard), ad):
-        return Verdict(Result.UNKNOWN, "the job is still held; its release will be tried again")
+        return Receipt(ActionResult.UNKNOWN, "the job is still held; its release will be tried again")
     return DONE
 
 
-def _edit(order: Order, resumed: bool = False) -> Verdict:
+def _edit(order: Order, resumed: bool = False) -> Receipt:
     """The schedd takes one attribute a call, so each edit is made on its own and can safely be repeated."""
     ad = read_back([order]).get(_job(order)) if resumed else None
     # Once one edit is made the rest must follow, whatever the job has done since.
@@ -176,13 +178,13 @@ def _is_made(edit: Edit, ad: ClassAd) -> bool:
     return edit.value in (stored_text(ad, edit.attribute), old_text(ad, edit.attribute))
 
 
-def _settle_reschedule(order: Order, ad: ClassAd | None) -> Verdict:
+def _settle_reschedule(order: Order, ad: ClassAd | None) -> Receipt:
     asked = int(order.decided_at)
     considered = ad is not None and any(
         (number(ad, name) or 0) >= asked for name in ("LastMatchTime", "LastRejMatchTime")
     )
     if considered or (daemons.last_negotiation() or 0) >= asked:
-        return Verdict(Result.DONE, "a negotiation cycle followed")
+        return Receipt(ActionResult.DONE, "a negotiation cycle followed")
     if abs(time.time() - asked) < CYCLE_FOLLOWS_WITHIN:
-        return Verdict(Result.UNKNOWN, "asked for a negotiation, and waiting for it to run")
-    return Verdict(Result.FAILED, f"no negotiation cycle followed within {CYCLE_FOLLOWS_WITHIN} s")
+        return Receipt(ActionResult.UNKNOWN, "asked for a negotiation, and waiting for it to run")
+    return Receipt(ActionResult.FAILED, f"no negotiation cycle followed within {CYCLE_FOLLOWS_WITHIN} s")

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from condorwatch.core.model.queue import JobAd
 
-INQUIRY = "condorwatch.pool.one_job.lookup:Inquiry"
+JOB_LOOKUP = "condorwatch.pool.one_job.lookup:JobLookup"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dossier:
+class JobDetails:
     ad: JobAd
     in_queue: bool  # else it is from the schedd's history
     submitted: float | None

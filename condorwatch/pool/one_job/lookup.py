@@ -15,16 +15,16 @@ from condorwatch.matching.fetching import fetch_slots
 from condorwatch.matching.results import Analysis
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import these_jobs
-from condorwatch.pool.one_job.details import Dossier, Negotiation, Wait
+from condorwatch.pool.one_job.details import JobDetails, Negotiation, Wait
 from condorwatch.pool.one_job.readers import working_reader
 from condorwatch.pool.one_job.waiting import last_consideration, waits
 from condorwatch.pool.queue.job_ads import JobReader, SitePolicy
-from condorwatch.pool.queue.query import Interest, Question
+from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
 from condorwatch.pool.slots.absent import AbsentMachines
 from condorwatch.worker import Problem
 
 
-class Inquiry:
+class JobLookup:
     """`find` comes first. The other methods are about the job that it found."""
 
     def __init__(self) -> None:
@@ -42,11 +42,11 @@ class Inquiry:
         self._job = ads[0] if ads else ClassAd()
         return bool(ads)
 
-    def dossier(self, interest: Interest) -> Dossier:
-        job, question = self._job, Question(interest=replace(interest, site_rules={}))
+    def details(self, needs: RuleNeeds) -> JobDetails:
+        job, query = self._job, QueueQuery(needs=replace(needs, site_rules={}))
         signal = whole(job, "ExitSignal") if flag(job, "ExitBySignal") else None
-        return Dossier(
-            ad=JobReader(question, SitePolicy()).read(job, time.time()),
+        return JobDetails(
+            ad=JobReader(query, SitePolicy()).read(job, time.time()),
             in_queue=self._in_queue,
             submitted=number(job, "QDate"),
             started=number(job, "JobCurrentStartDate"),

@@ -36,7 +36,7 @@ from condorwatch.core.model.queue import (
 )
 from condorwatch.core.rules.site_rule import OWN_FACTS
 from condorwatch.pool.daemons import ScheddSettings
-from condorwatch.pool.queue.query import FromLogs, Question
+from condorwatch.pool.queue.query import FromLogs, QueueQuery
 
 # The schedd adds whatever these refer to. Requirements is left out: it would double the cost of a sweep.
 ATTRIBUTES = """
@@ -74,14 +74,14 @@ class SitePolicy:
 
 
 class JobReader:
-    def __init__(self, question: Question, site: SitePolicy) -> None:
-        self._question = question
+    def __init__(self, query: QueueQuery, site: SitePolicy) -> None:
+        self._query = query
         self._site = site
-        interest = question.interest
-        self._selectors = {name: parse_old(constraint) for name, constraint in interest.selectors.items()}
-        self._site_rules = {name: (parse_old(rule.when), rule.window) for name, rule in interest.site_rules.items()}
-        self._progress = [parse_old(constraint) for constraint in interest.progress]
-        self._match = [parse_old(constraint) for constraint in interest.match]
+        needs = query.needs
+        self._selectors = {name: parse_old(constraint) for name, constraint in needs.selectors.items()}
+        self._site_rules = {name: (parse_old(rule.when), rule.window) for name, rule in needs.site_rules.items()}
+        self._progress = [parse_old(constraint) for constraint in needs.progress]
+        self._match = [parse_old(constraint) for constraint in needs.match]
         expressions = [
             *self._selectors.values(),
             *(when for when, _ in self._site_rules.values()),
@@ -89,7 +89,7 @@ class JobReader:
             *self._progress,
         ]
         self.projection = sorted(
-            {*ATTRIBUTES, *interest.attributes, *references([*expressions, *site.remove, *site.release])}
+            {*ATTRIBUTES, *needs.attributes, *references([*expressions, *site.remove, *site.release])}
         )
 
     def wants_match(self, ad: ClassAd) -> bool:
@@ -152,7 +152,7 @@ class JobReader:
             manages_own_memory=status is Status.HELD and self._will_be_released(ad),
             released_early=was_released_early(ad),
             waits_for=waits_for(ad, observed_at) if status is Status.IDLE else None,
-            attributes={name: scalar(ad, name) for name in self._question.interest.attributes} or None,
+            attributes={name: scalar(ad, name) for name in self._query.needs.attributes} or None,
             ignore=flag(ad, "CondorwatchIgnore") or (text(ad, "CondorwatchIgnore") or "").lower() == "true",
             profile=(text(ad, "CondorwatchProfile") or "").strip().lower() or None,
             satisfied=frozenset(name for name, result in conditions.items() if result),
@@ -169,8 +169,8 @@ class JobReader:
         results = {name: holds(constraint, ad) for name, constraint in self._selectors.items()}
         if self._site_rules:
             job = job_id(ad)
-            known = self._question.from_logs.get(job) or FromLogs()
-            siblings = self._question.siblings.get(job.cluster) or Siblings()
+            known = self._query.from_logs.get(job) or FromLogs()
+            siblings = self._query.siblings.get(job.cluster) or Siblings()
             for name, (when, window) in self._site_rules.items():
                 interruptions = sum(at > time.time() - window for at in known.interruptions)
                 slowest = siblings.slowest if siblings.succeeded else None

@@ -29,7 +29,7 @@ class SiteRule:
 
 
 @dataclass(frozen=True)
-class Interest:
+class RuleNeeds:
     """What the rules and overrides need to know. It changes only with the configuration."""
 
     selectors: Mapping[str, str] = field(default_factory=dict)  # overrides' constraints, by condition name
@@ -49,7 +49,7 @@ class Interest:
         return any(rule.constraint != rule.when for rule in self.site_rules.values())
 
     @classmethod
-    def of(cls, policy: Policy) -> "Interest":
+    def of(cls, policy: Policy) -> "RuleNeeds":
         needs = [need for rule in policy.rules for need in policy.needs(rule)]
         selecting = [(need, need.constraint) for need in dict.fromkeys(needs) if need.constraint]
         return cls(
@@ -84,8 +84,8 @@ class FromLogs:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
-    interest: Interest = field(default_factory=Interest)
+class QueueQuery:
+    needs: RuleNeeds = field(default_factory=RuleNeeds)
     jobs: tuple[JobId, ...] = ()  # fetched by id, and reported as gone if absent
     thorough: bool = False  # consult slots and output files too
     from_logs: Mapping[JobId, FromLogs] = field(default_factory=dict)

@@ -31,7 +31,7 @@ from condorwatch.pool.queue.autoclusters import Group
 from condorwatch.pool.queue.job_ads import JobReader, SitePolicy, logs_of
 from condorwatch.pool.queue.output import look_at_output
 from condorwatch.pool.queue.programs import programs
-from condorwatch.pool.queue.query import Interest, Question
+from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
 from condorwatch.pool.queue.selectors import try_selectors
 from condorwatch.pool.slots.absent import call_roll
 from condorwatch.pool.slots.cache import SlotCache
@@ -46,15 +46,15 @@ _VACATED_AT = "(NumVacates ?: 0) > 1 ? EnteredCurrentStatus : LastVacateTime"
 _TOTALS = {Status.IDLE: "Idle", Status.RUNNING: "Running", Status.HELD: "Held", Status.SUSPENDED: "Suspended"}
 
 
-class Survey:
+class QueueReader:
     """Answers one question."""
 
-    def __init__(self, question: Question, settings: daemons.ScheddSettings, slots: SlotCache) -> None:
-        self._question = question
+    def __init__(self, query: QueueQuery, settings: daemons.ScheddSettings, slots: SlotCache) -> None:
+        self._query = query
         self._slots = slots
         self._flocks = bool(settings.get("FLOCK_TO"))
-        self._reader = JobReader(question, SitePolicy.of(settings))
-        self._quarantine = Quarantine(question.skip)
+        self._reader = JobReader(query, SitePolicy.of(settings))
+        self._quarantine = Quarantine(query.skip)
         self._started = time.time()
         self._query_seconds_before = daemons.query_seconds
         self._ads: dict[JobId, JobAd] = {}
@@ -65,18 +65,18 @@ class Survey:
         self._collector_failed = False
 
     def look_up(self) -> Snapshot:
-        jobs = self._question.jobs
+        jobs = self._query.jobs
         self._fetch(these_jobs(jobs), limit=len(jobs))
-        if self._question.thorough:
+        if self._query.thorough:
             self._watch_progress()
             self._match([])
         return self._snapshot()
 
     def sweep(self) -> Snapshot:
-        question = self._question
+        query = self._query
         totals = daemons.totals()
         jobs = {status: whole(totals, name) or 0 for status, name in _TOTALS.items()}
-        wanted = f"{these_jobs(question.jobs)} || {any_of(self._wanted())}"
+        wanted = f"{these_jobs(query.jobs)} || {any_of(self._wanted())}"
         self._fetch(wanted, limit=MAX_FETCHED)
         is_complete = len(self._present) < MAX_FETCHED
         if not is_complete:
@@ -87,29 +87,29 @@ class Survey:
             )
         self._watch_progress()
         self._remember_machines()
-        waiting: dict[JobId, Waiting] | None = {} if question.judge_idle else None
-        if question.judge_idle and jobs[Status.IDLE] and question.interest.idle_for is not None:
+        waiting: dict[JobId, Waiting] | None = {} if query.judge_idle else None
+        if query.judge_idle and jobs[Status.IDLE] and query.needs.idle_for is not None:
             waiting = self._judge_idle_jobs()
         else:
             self._match([])
         pool, clusters = self._pool_facts(jobs, waiting or {}), self._submissions()
-        selectors = try_selectors(question.interest, question.known_selectors) if question.census else {}
+        selectors = try_selectors(query.needs, query.known_selectors) if query.census else {}
         snapshot = replace(
             self._snapshot(),
             pool=pool,
             waiting=waiting,
             submissions=clusters,
-            is_census=question.census,
+            is_census=query.census,
             selectors=selectors,
         )
         if is_complete:
             return snapshot
-        return replace(snapshot, gone=(), pool=replace(pool, site_rule_jobs=site_rule_jobs(question.interest)))
+        return replace(snapshot, gone=(), pool=replace(pool, site_rule_jobs=site_rule_jobs(query.needs)))
 
     def _remember_machines(self) -> None:
-        if self._slots.state_dir and self._question.interest.remember_machines:
+        if self._slots.state_dir and self._query.needs.remember_machines:
             try:
-                call_roll(self._slots.state_dir, self._question.interest.remember_machines)
+                call_roll(self._slots.state_dir, self._query.needs.remember_machines)
             except Problem as problem:
                 self._warn(problem)
 
@@ -118,23 +118,23 @@ class Survey:
         self._collector_failed |= isinstance(problem, CollectorDown)
 
     def _wanted(self) -> list[str]:
-        question = self._question
-        wanted = list(question.interest.fetch_if_run)
-        if question.vacated_since is not None:
-            wanted.append(f"({_VACATED_AT}) >= {question.vacated_since:.0f}")
+        query = self._query
+        wanted = list(query.needs.fetch_if_run)
+        if query.vacated_since is not None:
+            wanted.append(f"({_VACATED_AT}) >= {query.vacated_since:.0f}")
         # Most of a large queue is idle and has never run. One cheap test spares the schedd the rest for those.
-        wanted = [f"(JobStatus != 1 || NumShadowStarts isnt undefined) && ({any_of(wanted)})", *question.interest.fetch]
-        for rule in question.interest.site_rules.values():
+        wanted = [f"(JobStatus != 1 || NumShadowStarts isnt undefined) && ({any_of(wanted)})", *query.needs.fetch]
+        for rule in query.needs.site_rules.values():
             wanted.append(rule.constraint)  # jobs with interruptions are asked for by id
             if _USES_SIBLINGS.search(rule.when):
-                wanted.append(f"JobStatus == 2 && {one_of('ClusterId', dict.fromkeys(question.siblings, ''))}")
+                wanted.append(f"JobStatus == 2 && {one_of('ClusterId', dict.fromkeys(query.siblings, ''))}")
         return wanted
 
     def _snapshot(self) -> Snapshot:
         return Snapshot(
             observed_at=self._started,
-            ads=tuple(replace(ad, thorough=True) if self._question.thorough else ad for ad in self._ads.values()),
-            gone=tuple(job for job in self._question.jobs if job not in self._present),
+            ads=tuple(replace(ad, thorough=True) if self._query.thorough else ad for ad in self._ads.values()),
+            gone=tuple(job for job in self._query.jobs if job not in self._present),
             warnings=tuple(dict.fromkeys(self._warnings)),
             collector_failed=self._collector_failed,
             schedd_seconds=daemons.query_seconds - self._query_seconds_before,
@@ -175,7 +175,7 @@ class Survey:
         for job, ad in self._running.items():
             read = self._ads[job]
             slot = slots.get((read.global_id, read.slot)) or ClassAd()
-            output = look_at_output(ad, text(slot, "FileSystemDomain"), self._question.skip)
+            output = look_at_output(ad, text(slot, "FileSystemDomain"), self._query.skip)
             self._ads[job] = replace(read, slot_cpu_usage=number(slot, "CpusUsage"), output=output)
 
     def _match(self, leaders: Collection[JobId]) -> dict[JobId, Match]:
@@ -193,7 +193,7 @@ class Survey:
         for ad in daemons.query(these_jobs(jobs), limit=len(jobs)):
             self._read(ad)
             if read := self._ads.get(job := job_id(ad)):
-                known = self._question.from_logs.get(job)
+                known = self._query.from_logs.get(job)
                 real_kb = read.rss_kb and max(read.rss_kb, (known and known.peak_rss_kb) or 0)
                 with working_on(JobCulprit(job, read.owner)):
                     try:
@@ -208,8 +208,8 @@ class Survey:
         return matches
 
     def _judge_idle_jobs(self) -> dict[JobId, Waiting]:
-        assert self._question.interest.idle_for is not None
-        idle_since = self._started - self._question.interest.idle_for
+        assert self._query.needs.idle_for is not None
+        idle_since = self._started - self._query.needs.idle_for
         groups = _in_turn(autoclusters.find_groups(idle_since), autoclusters.MAX_GROUPS, self._started)
         matches = self._match([group.leader for group in groups])
         judged = [(group, matches[group.leader]) for group in groups if group.leader in matches]
@@ -224,7 +224,7 @@ class Survey:
 
     def _pool_facts(self, jobs: dict[Status, int], waiting: dict[JobId, Waiting]) -> PoolFacts:
         facts = PoolFacts(observed_at=self._started, jobs=jobs)
-        if self._question.with_preemption_policy:
+        if self._query.with_preemption_policy:
             with suppress(Problem):
                 facts = replace(facts, preemption_policy=preemption_policy())
         if not any(entry.match and entry.match.free for entry in waiting.values()):
@@ -242,18 +242,18 @@ class Survey:
         )
 
     def _submissions(self) -> tuple[Submission, ...]:
-        question = self._question
-        if question.census:
-            return submissions("true", question.with_logs, question.known_programs)
-        if question.submitted_since is not None:
-            is_new = f"(JobMaterializeDate ?: QDate) >= {question.submitted_since:.0f}"
-            return submissions(is_new, question.with_logs, question.known_programs)
+        query = self._query
+        if query.census:
+            return submissions("true", query.with_logs, query.known_programs)
+        if query.submitted_since is not None:
+            is_new = f"(JobMaterializeDate ?: QDate) >= {query.submitted_since:.0f}"
+            return submissions(is_new, query.with_logs, query.known_programs)
         return ()
 
 
-def site_rule_jobs(interest: Interest) -> dict[str, int]:
+def site_rule_jobs(needs: RuleNeeds) -> dict[str, int]:
     """How many jobs each of the site's rules matches, as the schedd counts them."""
-    rules = interest.site_rules.items()
+    rules = needs.site_rules.items()
     return {name: whole(daemons.totals(any_of([rule.constraint])), "Jobs") or 0 for name, rule in rules}
 
 

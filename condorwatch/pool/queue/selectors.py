@@ -12,14 +12,14 @@ from condorwatch.core.policy.owners_and_groups import is_in_group, is_owner
 from condorwatch.core.rules.site_rule import OWN_FACTS
 from condorwatch.pool import daemons
 from condorwatch.pool.queue.job_ads import groups_of
-from condorwatch.pool.queue.query import Interest
+from condorwatch.pool.queue.query import RuleNeeds
 
 _NOT_IN_ADS = {name.lower() for name in (*OWN_FACTS, "CurrentTime")}
 
 
-def try_selectors(interest: Interest, known: Collection[Selector] = ()) -> dict[Selector, bool]:
+def try_selectors(needs: RuleNeeds, known: Collection[Selector] = ()) -> dict[Selector, bool]:
     """Leaves out those that are `known` to match, and attributes while there is no job to have them."""
-    untried = [selector for selector in (*interest.named, *_attributes(interest)) if selector not in known]
+    untried = [selector for selector in (*needs.named, *_attributes(needs)) if selector not in known]
     if not untried:
         return {}
     rows = daemons.query("true", ["Owner", "User", "AccountingGroup", "AcctGroup"], grouped=True)
@@ -38,8 +38,8 @@ def try_selectors(interest: Interest, known: Collection[Selector] = ()) -> dict[
     return {selector: matches(selector) for selector in untried if rows or selector.kind != "attribute"}
 
 
-def _attributes(interest: Interest) -> list[Selector]:
-    expressions = {**interest.selectors, **{name: rule.when for name, rule in interest.site_rules.items()}}
+def _attributes(needs: RuleNeeds) -> list[Selector]:
+    expressions = {**needs.selectors, **{name: rule.when for name, rule in needs.site_rules.items()}}
     return [
         Selector("attribute", name, place)
         for place, expression in expressions.items()

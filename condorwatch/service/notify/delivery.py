@@ -18,7 +18,7 @@ import webencodings
 
 from condorwatch.config.tables import Notify
 from condorwatch.config.units import parse_address
-from condorwatch.core.model.order import Order, Result, Verdict
+from condorwatch.core.model.order import ActionResult, Order, Receipt
 from condorwatch.core.text.formatting import counted, duration
 from condorwatch.core.text.grouping import grouped
 from condorwatch.templating import render
@@ -38,7 +38,7 @@ _CHAT_MARKUP = re.compile(
 )
 
 
-def deliver(settings: Notify, owner: str | None, notices: Sequence[Order], may_opt_out: bool) -> Verdict:
+def deliver(settings: Notify, owner: str | None, notices: Sequence[Order], may_opt_out: bool) -> Receipt:
     """Done once any channel has taken it, since a second try would repeat it there."""
     host = socket.gethostname()
     subject = f"condorwatch on {host}: {counted(len(notices), 'finding')} about {'your jobs' if owner else 'the pool'}"
@@ -54,7 +54,9 @@ def deliver(settings: Notify, owner: str | None, notices: Sequence[Order], may_o
                 reached.append(send())
             except (OSError, ValueError, http.client.HTTPException) as error:
                 failed.append(f"{channel} failed: {error}")
-    return Verdict(Result.DONE if reached else Result.FAILED, "; ".join(reached + failed) or "[notify] has no channel")
+    return Receipt(
+        ActionResult.DONE if reached else ActionResult.FAILED, "; ".join(reached + failed) or "[notify] has no channel"
+    )
 
 
 def _next(order: Order) -> str:

@@ -7,14 +7,14 @@ from math import inf
 from queue import SimpleQueue
 
 from condorwatch.config.tables import Notify
-from condorwatch.core.model.order import Order, Result, Verdict, Withheld
+from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
 from condorwatch.service.notify.delivery import deliver
 
-Concluded = tuple[int, Order, Verdict]
-GONE = Verdict.withhold(Withheld.JOB_STATE, "the finding closed before its digest was due")
+Concluded = tuple[int, Order, Receipt]
+GONE = Receipt.withhold(Withheld.JOB_STATE, "the finding closed before its digest was due")
 
 
-class Notices:
+class Digests:
     """`in_background` runs a function on another thread. Owner None is the admin."""
 
     def __init__(self, settings: Notify, in_background: Callable[[Callable[[], None]], None]) -> None:
@@ -25,7 +25,7 @@ class Notices:
         self._waiting_since: dict[str | None, float] = {}
         self._sent_at: dict[str | None, float] = {}
         self._sending: set[str | None] = set()
-        self._delivered: SimpleQueue[tuple[str | None, dict[int, Order], Verdict]] = SimpleQueue()
+        self._delivered: SimpleQueue[tuple[str | None, dict[int, Order], Receipt]] = SimpleQueue()
 
     def add(self, entry: int, order: Order) -> None:
         self._waiting[order.owner][entry] = order
@@ -38,11 +38,11 @@ class Notices:
         """Starts the digests that are due, and returns the notices whose fate is now known. It never waits."""
         concluded: list[Concluded] = []
         while not self._delivered.empty():
-            owner, notices, verdict = self._delivered.get()
+            owner, notices, receipt = self._delivered.get()
             self._sending.discard(owner)
-            if verdict.result is Result.DONE:
+            if receipt.result is ActionResult.DONE:
                 self.note_sent(owner, 0)
-            concluded += [(entry, order, verdict) for entry, order in notices.items()]
+            concluded += [(entry, order, receipt) for entry, order in notices.items()]
         for owner in [owner for owner in self._waiting if self._is_due(owner)]:
             del self._waiting_since[owner]
             notices = self._waiting.pop(owner)
@@ -63,10 +63,10 @@ class Notices:
     def _send(self, owner: str | None, notices: dict[int, Order]) -> None:
         def send() -> None:
             try:
-                verdict = deliver(self.settings, owner, list(notices.values()), self.may_opt_out)
+                receipt = deliver(self.settings, owner, list(notices.values()), self.may_opt_out)
             except Exception as error:
-                verdict = Verdict(Result.FAILED, repr(error))
-            self._delivered.put((owner, notices, verdict))
+                receipt = Receipt(ActionResult.FAILED, repr(error))
+            self._delivered.put((owner, notices, receipt))
 
         self._sending.add(owner)
         self._in_background(send)

@@ -8,7 +8,7 @@ from condorwatch.core.actions import EDIT, HOLD, NUDGE, REMOVE, REPORT, VACATE
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Cover, Sighting
-from condorwatch.core.model.order import Result, Verdict
+from condorwatch.core.model.order import ActionResult, Receipt
 from condorwatch.core.model.queue import Status
 from condorwatch.core.policy.overrides import Override, Policy
 from condorwatch.core.policy.settings import Budget, Mode, RuleSettings, Safety, Storm
@@ -84,7 +84,7 @@ def test_what_was_withheld_for_a_while_is_done_afterwards(condition):
 def test_a_short_budget_is_shared_among_owners_and_rolls_on():
     story = story_with(safety=Safety(budget=Budget(actions=9, per_owner=8, window=3600)))
     evict(story, owned(alice=20, bob=20, carol=1))
-    assert Counter(order.owner for order, v in story.actions if v.result is Result.DONE) == {
+    assert Counter(order.owner for order, v in story.actions if v.result is ActionResult.DONE) == {
         "alice": 4,
         "bob": 4,
         "carol": 1,
@@ -124,15 +124,15 @@ def test_new_evidence_starts_the_ladder_again_up_to_max_attempts():
 
 def test_a_refusal_is_retried_ever_more_slowly_and_costs_no_budget():
     story = story_with(safety=Safety(budget=Budget(actions=1)))
-    story.schedd.verdict = Verdict(Result.REFUSED)
+    story.schedd.receipt = Receipt(ActionResult.REFUSED)
     assert results(evict(story, {"1.0": "alice"}).wait("1h")) == {"refused": 6}
-    story.schedd.verdict = Verdict(Result.DONE)
+    story.schedd.receipt = Receipt(ActionResult.DONE)
     assert results(story.wait("1h"))["done"] == 1
 
 
 def test_an_unknown_result_is_never_answered_by_acting_again():
     story = story_with()
-    story.schedd.verdict = Verdict(Result.UNKNOWN)
+    story.schedd.receipt = Receipt(ActionResult.UNKNOWN)
     assert results(evict(evict(story, {"1.0": "alice"}).wait("1h"), {"1.0": "alice"})) == {"unknown": 1}
 
 
@@ -188,7 +188,10 @@ HAPPENINGS = st.lists(
         st.tuples(st.just("evict"), st.sets(st.integers(0, 19), min_size=1)),
         st.tuples(st.sampled_from(["release", "finish"]), st.sets(st.integers(0, 19), min_size=1)),
         st.tuples(st.just("wait"), st.integers(1, 900)),
-        st.tuples(st.just("answer"), st.sampled_from([Result.DONE, Result.REFUSED, Result.UNKNOWN, Result.FAILED])),
+        st.tuples(
+            st.just("answer"),
+            st.sampled_from([ActionResult.DONE, ActionResult.REFUSED, ActionResult.UNKNOWN, ActionResult.FAILED]),
+        ),
         st.tuples(st.just("reload"), st.none()),
     ),
     max_size=25,
@@ -213,16 +216,16 @@ def test_no_input_takes_the_gate_past_a_budget_or_onto_an_exempt_job(happenings,
         elif what == "wait":
             story.wait(detail)
         elif what == "answer":
-            story.schedd.verdict = Verdict(detail)
+            story.schedd.receipt = Receipt(detail)
         elif what == "reload":
             story.engine.set_policy(story.engine.policy, story.now)
         else:
             for number in detail:
                 getattr(story, what)(f"{number + 1}.0")
 
-    sent = [order for order, verdict in story.actions if verdict.result is not Result.WITHHELD]
+    sent = [order for order, receipt in story.actions if receipt.result is not ActionResult.WITHHELD]
     assert not [order for order in sent if order.owner == "exempt" or order.job.cluster > 17 or order.action is REMOVE]
-    spent = [order for order, verdict in story.actions if verdict.result in (Result.DONE, Result.UNKNOWN)]
+    spent = [order for order, receipt in story.actions if receipt.result in (ActionResult.DONE, ActionResult.UNKNOWN)]
     for order in spent:
         window = [other.owner for other in spent if 0 <= order.decided_at - other.decided_at < budget.window]
         assert len(window) <= actions

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from condorwatch.core.actions import EDIT, HOLD, NUDGE, RELEASE, REMOVE, VACATE
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Cover, Sighting
-from condorwatch.core.model.order import Result
+from condorwatch.core.model.order import ActionResult
 from condorwatch.core.model.queue import Status
 from condorwatch.core.model.units import DAY
 from condorwatch.core.policy.overrides import Override, Policy
@@ -122,7 +122,7 @@ def test_nothing_touches_a_job_after_a_person_has_said_stop(evicting, own, count
         if not world.ads:
             break
         (ad,), before = world.ads.values(), len(world.actions)
-        done = [order for order, verdict in world.actions if verdict.result is Result.DONE]
+        done = [order for order, receipt in world.actions if receipt.result is ActionResult.DONE]
         if what == "evict" and ad.status is Status.IDLE:
             world.execute().now += 30
             world.evict()
@@ -146,8 +146,8 @@ def test_nothing_touches_a_job_after_a_person_has_said_stop(evicting, own, count
 
         world.run("10m" if what == "wait" else "10s")
 
-        for order, verdict in world.actions[before:]:
-            if verdict.result is Result.DONE:
+        for order, receipt in world.actions[before:]:
+            if receipt.result is ActionResult.DONE:
                 assert not is_off
                 assert order.rule not in stopped
                 assert not is_persons or order.action is EDIT

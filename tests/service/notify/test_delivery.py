@@ -16,7 +16,7 @@ from aiosmtpd.smtp import AuthResult
 from condorwatch.config.tables import Notify
 from condorwatch.core.actions import NOTIFY
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.order import Order, Result
+from condorwatch.core.model.order import ActionResult, Order
 from condorwatch.service.notify.delivery import deliver
 from devpool.ports import free_port
 
@@ -62,7 +62,7 @@ def strict_server(tmp_path, monkeypatch):
 @pytest.mark.parametrize("starttls", [True, False])
 def test_a_login_goes_through_starttls_whether_or_not_it_is_asked_for(strict_server, starttls):
     settings, recipients = strict_server
-    assert deliver(replace(settings, starttls=starttls), "alice", [NOTICE], True).result is Result.DONE
+    assert deliver(replace(settings, starttls=starttls), "alice", [NOTICE], True).result is ActionResult.DONE
     assert recipients == ["alice@pool.test"]
 
 
@@ -77,19 +77,19 @@ def test_a_server_without_starttls_never_gets_the_password(tmp_path, starttls):
     (tmp_path / "password").write_text("sesame")
     login = {"smtp_user": "watch", "smtp_password_file": str(tmp_path / "password")}
     with mail_server(recipients, authenticator=take_any_login, auth_require_tls=False) as address:
-        verdict = deliver(Notify(smtp=address, starttls=starttls, **login), "alice", [NOTICE], True)
+        receipt = deliver(Notify(smtp=address, starttls=starttls, **login), "alice", [NOTICE], True)
 
-    assert (verdict.result, logins, recipients) == (Result.FAILED, [], [])
-    assert "does not offer STARTTLS" in verdict.detail
-    assert "Set notify.smtp" in verdict.detail
+    assert (receipt.result, logins, recipients) == (ActionResult.FAILED, [], [])
+    assert "does not offer STARTTLS" in receipt.detail
+    assert "Set notify.smtp" in receipt.detail
 
 
 def test_an_unknown_certificate_fails_with_the_reason(strict_server, tmp_path):
     settings, recipients = strict_server
     trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
-    verdict = deliver(replace(settings, starttls=False), "alice", [NOTICE], True)
-    assert (verdict.result, recipients) == (Result.FAILED, [])
-    assert "CERTIFICATE_VERIFY_FAILED" in verdict.detail
+    receipt = deliver(replace(settings, starttls=False), "alice", [NOTICE], True)
+    assert (receipt.result, recipients) == (ActionResult.FAILED, [])
+    assert "CERTIFICATE_VERIFY_FAILED" in receipt.detail
 
 
 @pytest.mark.parametrize(
@@ -98,10 +98,10 @@ def test_an_unknown_certificate_fails_with_the_reason(strict_server, tmp_path):
 def test_a_password_that_fails_is_not_shown(strict_server, tmp_path, password, told):
     settings, recipients = strict_server
     (tmp_path / "password").write_bytes(password)
-    verdict = deliver(settings, "alice", [NOTICE], True)
-    assert (verdict.result, recipients) == (Result.FAILED, [])
-    assert told in verdict.detail
-    assert not re.search("nter2|ü|xfc", verdict.detail)
+    receipt = deliver(settings, "alice", [NOTICE], True)
+    assert (receipt.result, recipients) == (ActionResult.FAILED, [])
+    assert told in receipt.detail
+    assert not re.search("nter2|ü|xfc", receipt.detail)
 
 
 def posted(*notices):
@@ -164,7 +164,7 @@ def test_users_text_reaches_no_mail_header():
 
     forged, messages = "x\r\nBcc: bob@pool.test", Messages()
     with mail_server(messages) as address:
-        assert deliver(Notify(smtp=address), forged, [NOTICE], True).result is Result.FAILED
+        assert deliver(Notify(smtp=address), forged, [NOTICE], True).result is ActionResult.FAILED
         deliver(Notify(smtp=address), "alice", [replace(NOTICE, summary=forged)], True)
     (message,) = messages
     assert "bob" not in str(message.items())

@@ -15,34 +15,36 @@ from condorwatch.core.model.findings import Confidence
 from condorwatch.core.model.queue import Status
 from condorwatch.core.text.advice import advice_for
 from condorwatch.core.text.formatting import capitalized, counted
-from condorwatch.operations.explain.explanation import Account
-from condorwatch.operations.explain.headline import verdict
+from condorwatch.operations.explain.explanation import Explanation
+from condorwatch.operations.explain.headline import headline
 from condorwatch.operations.explain.settings import DEFAULT, settings_of
 
 INDENT = 2
 
 
-def show(account: Account, every: bool) -> None:
+def show(explanation: Explanation, every: bool) -> None:
     out = console()
-    _print(out, plain(verdict(account), "bold"))
-    submitted = account.submitted and f"submitted {local_time(account.submitted, account.zone)}"
-    if about := ", ".join(filter(None, [account.owner and f"owner {account.owner}", submitted or None])):
+    _print(out, plain(headline(explanation), "bold"))
+    submitted = explanation.submitted and f"submitted {local_time(explanation.submitted, explanation.zone)}"
+    if about := ", ".join(filter(None, [explanation.owner and f"owner {explanation.owner}", submitted or None])):
         _print(out, plain(capitalized(about), "dim"))
-    if account.runs:
-        _section(out, "Runs", timeline(account, out.width - INDENT, out.options.ascii_only, every))
-    _section(out, "Advice", _bullets(advice_for(account.runs)))
-    _section(out, "What it waits for", _bullets([wait.summary for wait in account.waits]))
-    if account.match and account.match.slots and (every or not account.waits_by_design):
-        once_released = ", were it released" if account.status is Status.HELD else ""
+    if explanation.runs:
+        _section(out, "Runs", timeline(explanation, out.width - INDENT, out.options.ascii_only, every))
+    _section(out, "Advice", _bullets(advice_for(explanation.runs)))
+    _section(out, "What it waits for", _bullets([wait.summary for wait in explanation.waits]))
+    if explanation.match and explanation.match.slots and (every or not explanation.waits_by_design):
+        once_released = ", were it released" if explanation.status is Status.HELD else ""
         _section(
-            out, f"Match against {counted(account.match.slots, 'slot')}{once_released}", mismatch(account.match, every)
+            out,
+            f"Match against {counted(explanation.match.slots, 'slot')}{once_released}",
+            mismatch(explanation.match, every),
         )
-    _suggestions(out, account)
-    _section(out, "Findings", _findings(account))
-    if account.actions:
-        _section(out, "What condorwatch did", [actions_table(account.actions, every, account.zone)])
-    _section(out, "Settings", _settings(account, every))
-    _section(out, "Notes", _bullets(account.notes))
+    _suggestions(out, explanation)
+    _section(out, "Findings", _findings(explanation))
+    if explanation.actions:
+        _section(out, "What condorwatch did", [actions_table(explanation.actions, every, explanation.zone)])
+    _section(out, "Settings", _settings(explanation, every))
+    _section(out, "Notes", _bullets(explanation.notes))
 
 
 def _print(out: Console, part: RenderableType) -> None:
@@ -67,10 +69,10 @@ def _bullets(sentences: list[str]) -> Iterator[RenderableType]:
         yield line if len(sentences) > 1 else plain(sentence)
 
 
-def _suggestions(out: Console, account: Account) -> None:
-    if account.suggestions:
+def _suggestions(out: Console, explanation: Explanation) -> None:
+    if explanation.suggestions:
         _print(out, Group("", plain("What would make it match", "bold blue")))
-    for number, suggestion in enumerate(account.suggestions, 1):
+    for number, suggestion in enumerate(explanation.suggestions, 1):
         gain = f"Gains {counted(suggestion.slots_gained, 'slot')}, {suggestion.slots_free:,} free now."
         line = Table.grid(padding=(0, 1))
         line.add_column()
@@ -82,21 +84,21 @@ def _suggestions(out: Console, account: Account) -> None:
         out.print(plain(f"{' ' * (INDENT + 3)}{suggestion.command}", "cyan"), soft_wrap=True)
 
 
-def _findings(account: Account) -> Iterator[RenderableType]:
-    for finding in account.findings[-10:]:
-        span = f"since {local_time(finding.time, account.zone)}"
+def _findings(explanation: Explanation) -> Iterator[RenderableType]:
+    for finding in explanation.findings[-10:]:
+        span = f"since {local_time(finding.time, explanation.zone)}"
         if finding.closed_at is not None:
-            span = f"{local_time(finding.time, account.zone)} to {local_time(finding.closed_at, account.zone)}"
+            span = f"{local_time(finding.time, explanation.zone)} to {local_time(finding.closed_at, explanation.zone)}"
         style = "red" if finding.confidence is Confidence.CONFIRMED else "yellow"
         yield Text("  ").join([plain(finding.rule, "bold"), plain(finding.confidence.value, style), plain(span, "dim")])
         yield Padding(plain(finding.summary), (0, 0, 0, INDENT))
 
 
-def _settings(account: Account, every: bool) -> Iterator[RenderableType]:
+def _settings(explanation: Explanation, every: bool) -> Iterator[RenderableType]:
     table = Table.grid(padding=(0, 2))
     table.add_column(overflow="fold")
     table.add_column(overflow="fold")
-    for key, value, origin in settings_of(account.policy):
+    for key, value, origin in settings_of(explanation.policy):
         if every or origin != DEFAULT or key == "mode":
             table.add_row(plain(f"{key} = {json.dumps(value, ensure_ascii=False)}"), plain(origin, "dim"))
     yield table

@@ -26,7 +26,7 @@ def held_in_queue(code=34, reason=CGROUP, largest=8192, settings=None, **fields)
 
 
 def requests(story):
-    return [int(edit.value) for order, verdict in story.actions for edit in order.edits if not verdict.withheld]
+    return [int(edit.value) for order, receipt in story.actions for edit in order.edits if not receipt.withheld]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.order import Result, Verdict
+from condorwatch.core.model.order import ActionResult, Receipt
 from condorwatch.core.model.queue import Waiting
 from condorwatch.core.policy.settings import Mode
 from tests.story import START, Story
@@ -33,7 +33,7 @@ def test_it_reschedules_after_half_an_hour_and_nudges_five_minutes_later():
 
 def test_where_reschedule_is_refused_it_nudges_at_once():
     story = submitted()
-    story.schedd.verdict = Verdict(Result.REFUSED)
+    story.schedd.receipt = Receipt(ActionResult.REFUSED)
     assert [action for _, action, _ in wait(story, 30).did(RULE)] == ["reschedule", "nudge"]
 
 

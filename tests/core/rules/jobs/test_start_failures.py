@@ -24,7 +24,7 @@ def fail(story, slots, how="shadow exception", rest="10s"):
 
 
 def avoided(story):
-    return [order.avoid for order, verdict in story.actions if order.rule == RULE and not verdict.withheld]
+    return [order.avoid for order, receipt in story.actions if order.rule == RULE and not receipt.withheld]
 
 
 @pytest.mark.parametrize("how", FAILURES)

@@ -3,7 +3,7 @@ import pytest
 from condorwatch.core.actions import NOTIFY, REPORT
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.order import Result, Verdict
+from condorwatch.core.model.order import ActionResult, Receipt
 from condorwatch.core.model.queue import Waiting
 from condorwatch.core.policy.settings import Mode
 from tests.story import START, Story
@@ -32,9 +32,9 @@ def nudges(story):
 @pytest.mark.parametrize("cycle", [lambda now: None, lambda now: START], ids=["silent", "answers"])
 def test_once_asking_has_failed_it_is_confirmed_and_no_other_job_is_nudged(cycle):
     story = submitted()
-    story.schedd.verdict = Verdict(Result.REFUSED)
+    story.schedd.receipt = Receipt(ActionResult.REFUSED)
     wait(story, 30, cycle=cycle)
-    story.schedd.verdict = Verdict(Result.DONE)
+    story.schedd.receipt = Receipt(ActionResult.DONE)
     (finding,) = wait(story, 8, cycle=cycle).open(RULE)
     assert (finding.job, finding.confidence, finding.evidence["asked"]) == (None, "confirmed", True)
 
