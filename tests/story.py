@@ -111,7 +111,7 @@ class Story:
         self.raised += news.opened
         self.interruptions += news.interruptions
         self.rule_errors += news.rule_errors
-        assert not [error for error in news.rule_errors if error[0] not in self.may_raise]
+        assert {rule for rule, _, _ in news.rule_errors} <= self.may_raise, news.rule_errors
         return self
 
     def open(self, rule):

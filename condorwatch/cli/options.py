@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import getpass
+import os
 import time
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -78,3 +80,10 @@ def parse_since(text: str | None) -> float | None:
         return time.time() - parse_duration(text.removeprefix("-"))
     except ValueError:
         return parse_time(text, "--since")
+
+
+def who_is_asking() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"

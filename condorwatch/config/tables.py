@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from condorwatch.core.model.units import DAY, HOUR, MINUTE, Count, Duration, Interval
 from condorwatch.core.policy.overrides import Policy
@@ -20,6 +21,10 @@ class Source:
     poll: Interval = 1.0
     query: Interval = MINUTE
     timezone: Zone | None = None  # of the logs' dates, if not this machine's
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,8 @@ from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import Rule
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
-from condorwatch.service.recorder import INTENT
 from condorwatch.store.database import Database, NoState, ReadOnly
-from condorwatch.store.ledger import Ledger
+from condorwatch.store.ledger import INTENT, Ledger
 from condorwatch.store.pauses import Pauses
 from condorwatch.worker import Problem, WorkerFailed
 

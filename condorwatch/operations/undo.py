@@ -10,9 +10,8 @@ from condorwatch.core.model.order import ActionResult, Guard, Order, Receipt
 from condorwatch.core.model.queue import IN_QUEUE, JobAd
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.queue.query import QueueQuery
-from condorwatch.service.recorder import INTENT
 from condorwatch.store.database import Database
-from condorwatch.store.ledger import Entry, Ledger
+from condorwatch.store.ledger import INTENT, Entry, Ledger
 from condorwatch.worker import Problem
 
 WAIT_FOR_SHADOWS = 60

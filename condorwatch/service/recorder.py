@@ -14,10 +14,9 @@ from condorwatch.service.log import Seldom, log
 from condorwatch.service.metrics import Metrics
 from condorwatch.store.boot import ClockSetting
 from condorwatch.store.database import Database, StateError
-from condorwatch.store.ledger import Ledger
+from condorwatch.store.ledger import INTENT, Ledger
 from condorwatch.store.records import Records, Unsaved
 
-INTENT = Receipt(ActionResult.UNKNOWN, "begun; its result is not known yet")
 CLOSED_FINDINGS_KEPT = 10_000
 
 

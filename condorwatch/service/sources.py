@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 from condorwatch.config.tables import AUTO, OFF, Source
 from condorwatch.core.model.queue import Snapshot, Submission
@@ -28,7 +27,7 @@ class Sources:
         self._named = tuple(named)
         self._settings = settings
         self._ask_clusters = ask_clusters
-        self._follower = LogFollower(cursors, ZoneInfo(settings.timezone) if settings.timezone else None)
+        self._follower = LogFollower(cursors, settings.zone)
         self._location: Location | None = None
         self._has_census = False
         self._submissions: dict[tuple[int, tuple[str, ...]], Submission] = {}

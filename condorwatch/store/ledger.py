@@ -9,6 +9,7 @@ from condorwatch.store import schema
 from condorwatch.store.codec import Codec
 from condorwatch.store.database import Database
 
+INTENT = Receipt(ActionResult.UNKNOWN, "begun; its result is not known yet")
 _ORDER = Codec[Order](schema.Order)
 _ENDING = Codec[tuple[ActionResult, Withheld | None, JobOutcome | None]](
     tuple[ActionResult, Withheld | None, JobOutcome | None]

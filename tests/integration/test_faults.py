@@ -14,9 +14,8 @@ from condorwatch.core.model.events import JobId
 from condorwatch.core.model.match import Edit
 from condorwatch.core.model.order import Guard, Order
 from condorwatch.core.model.queue import Status
-from condorwatch.service.recorder import INTENT
 from condorwatch.store.database import Database
-from condorwatch.store.ledger import Ledger
+from condorwatch.store.ledger import INTENT, Ledger
 from devpool.pool import frozen, wait_for
 from tests.conftest import cannot_run
 from tests.integration.scenes import HANGS_THE_EVALUATOR, NEVER_RERUN, evict, expression

@@ -8,6 +8,7 @@ from condorwatch.cli import options
 from condorwatch.cli.render.as_json import print_json
 from condorwatch.cli.render.explanation.as_json import explanation_json
 from condorwatch.cli.render.explanation.page import show
+from condorwatch.cli.render.playing import play
 from condorwatch.operations.explain.builder import ExplanationBuilder
 
 
@@ -27,7 +28,7 @@ def explain(
     as_json: options.AsJson = False,
 ) -> None:
     """Tell one job's story: why each run ended, why it is not running, and what would fix it."""
-    builder = ExplanationBuilder(options.parse_job(job), config, timezone)
+    builder = ExplanationBuilder(options.parse_job(job), config, options.parse_zone(timezone), play)
     explanation = builder.from_logs(log, owner) if log else builder.from_pool(state_dir)
     if as_json:
         print_json(explanation_json(explanation))

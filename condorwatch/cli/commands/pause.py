@@ -1,7 +1,5 @@
 """`condorwatch pause` and `condorwatch resume`."""
 
-import getpass
-import os
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Annotated
 import typer
 
 from condorwatch.cli import options
+from condorwatch.cli.options import who_is_asking
 from condorwatch.cli.render.as_json import pause_json, print_json
 from condorwatch.cli.render.tables import local_time, say
 from condorwatch.operations.status import daemon_status
@@ -83,13 +82,6 @@ def resume(
         print_json({"ended": ended and pause_json(ended)})
     else:
         say("Acting resumes." if ended else "Acting was not paused.")
-
-
-def who_is_asking() -> str:
-    try:
-        return os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):
-        return f"uid {os.getuid()}"
 
 
 COMMANDS = [pause, resume]

@@ -9,26 +9,22 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from condorwatch.cli import options
 from condorwatch.cli.render.as_json import action_json, finding_json, print_json
 from condorwatch.cli.render.backtest import backtest_json, print_backtest, print_comparison
+from condorwatch.cli.render.playing import play
 from condorwatch.cli.render.tables import actions_table, console, findings_table, local_time, say
 from condorwatch.config.loading import load_config
 from condorwatch.config.tables import Config
 from condorwatch.config.units import LONGEST, parse_duration
 from condorwatch.core.replay import Replay
 from condorwatch.core.text.formatting import counted, printable
-from condorwatch.eventlog.saved.archive import Archive
 from condorwatch.eventlog.saved.discovery import LogDiscovery
 from condorwatch.report.page import render_page
 from condorwatch.report.trial import Trial
 from condorwatch.store.ledger import Entry
 from condorwatch.worker import Problem
-
-LONG_FILE = 2_000_000  # bytes
-SKIPPED_SHOWN = 5
 
 
 def replay(
@@ -149,34 +145,6 @@ def _parse_until(text: str | None, zone: tzinfo | None) -> tuple[float | None, f
     if not 0 < stop_at < time.time() + LONGEST:
         raise typer.BadParameter(f"{text!r} is before 1970, or over a century away", param_hint="--until")
     return stop_at, 0
-
-
-def play(logs: Sequence[str], zone: tzinfo | None, replays: Sequence[Replay], stop_at: float | None = None) -> Archive:
-    """Feeds the logs to each replay, with a progress bar and warnings on standard error."""
-    errors = console(stderr=True)
-    with Archive(logs, zone) as archive:
-        is_long = archive.total_bytes > LONG_FILE
-        columns = (TextColumn("Replaying"), BarColumn(), DownloadColumn(), TimeRemainingColumn())
-        with Progress(
-            *columns, console=errors, transient=True, disable=not (is_long and errors.is_terminal)
-        ) as progress:
-            bar = progress.add_task("", total=archive.total_bytes)
-            for batch in archive.batches():
-                events = batch if stop_at is None else [event for event in batch if event.time <= stop_at]
-                for one in replays:
-                    one.feed(events)
-                progress.update(bar, completed=archive.read_bytes)
-    for skipped in archive.skipped[:SKIPPED_SHOWN]:
-        place = f"line {skipped.line}" if skipped.line else f"byte {skipped.offset}"
-        say(f"warning: {skipped.path}, {place}: skipped an event: {skipped.why}", "yellow", stderr=True)
-    if archive.skipped_count > SKIPPED_SHOWN:
-        say(f"warning: {archive.skipped_count:,} events were skipped in all", "yellow", stderr=True)
-    if archive.ignored:
-        say(
-            f"Passed over {counted(len(archive.ignored), 'file')} with no events, such as {archive.ignored[0]}",
-            stderr=True,
-        )
-    return archive
 
 
 COMMANDS = [replay]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from condorwatch.cli import options
-from condorwatch.cli.commands.pause import who_is_asking
+from condorwatch.cli.options import who_is_asking
 from condorwatch.cli.render.as_json import print_json
 from condorwatch.cli.render.tables import say
 from condorwatch.config.loading import load_config

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from condorwatch.cli import options
-from condorwatch.cli.commands.pause import who_is_asking
+from condorwatch.cli.options import who_is_asking
 from condorwatch.cli.render.as_json import action_json, print_json
 from condorwatch.cli.render.tables import actions_table, console, say
 from condorwatch.core.model.order import ActionResult

@@ -6,7 +6,6 @@ from contextlib import closing
 from datetime import tzinfo
 from pathlib import Path
 
-from condorwatch.cli import options
 from condorwatch.config.loading import load_config
 from condorwatch.config.mistakes import ConfigError
 from condorwatch.config.tables import Config
@@ -20,22 +19,23 @@ from condorwatch.operations.explain.past import Past
 from condorwatch.pool.client import CALL_DEADLINE, SWEEP_DEADLINE
 from condorwatch.pool.one_job.details import JOB_LOOKUP, JobDetails
 from condorwatch.pool.queue.query import RuleNeeds
-from condorwatch.store.database import NoState, StateError
+from condorwatch.store.database import NoState, StateError, default_state_dir
 from condorwatch.worker import Problem, Worker
 
 DAEMON_IS_CURRENT = 120
 
 
 class ExplanationBuilder:
-    def __init__(self, job: JobId, config_file: Path | None, timezone: str | None) -> None:
+    def __init__(self, job: JobId, config_file: Path | None, zone: tzinfo | None, play: past.Play) -> None:
         self._job = job
         self._config_file = config_file
-        self._timezone = timezone
+        self._zone = zone
+        self._play = play
         self._notes: list[str] = []
 
     def from_logs(self, logs: Sequence[str], owner: str | None) -> Explanation:
         config, zone = self._config()
-        told = past.from_logs(logs, self._job, config.policy, zone, owner)
+        told = past.from_logs(self._play, logs, self._job, config.policy, zone, owner)
         if told.history is None:
             raise Problem(f"job {self._job} is not in {', '.join(logs)}; check the id, which is CLUSTER.PROC")
         owner = told.history.owner or owner
@@ -59,7 +59,7 @@ class ExplanationBuilder:
             if not is_found:
                 return self._from_state_alone(stored, config, zone, trouble)
             details: JobDetails = worker.call("details", RuleNeeds.of(config.policy), deadline=CALL_DEADLINE)
-            worker.send("match", options.state_dir_of(state_dir), deadline=SWEEP_DEADLINE)
+            worker.send("match", state_dir or default_state_dir(), deadline=SWEEP_DEADLINE)
             ad = details.ad
             policy = config.policy.for_job(ad.owner, ad)
             explanation = Explanation(job=self._job, now=ad.observed_at, policy=policy, zone=zone, owner=ad.owner)
@@ -81,11 +81,11 @@ class ExplanationBuilder:
                 raise
             config = Config()
             self._notes.append(f"The default settings are shown, as the site's cannot be used: {error.mistakes[0]}")
-        return config, options.parse_zone(self._timezone or config.source.timezone)
+        return config, self._zone or config.source.zone
 
     def _stored(self, state_dir: Path | None) -> Past | None:
         try:
-            return past.from_state(options.state_dir_of(state_dir), self._job)
+            return past.from_state(state_dir or default_state_dir(), self._job)
         except NoState:
             self._notes += [f"No daemon has left its state in {state_dir}."] if state_dir else []
         except StateError as error:
@@ -119,7 +119,9 @@ class ExplanationBuilder:
             logs = past.logs_to_read(details)
             if not logs:
                 return told
-            logged = past.from_logs(logs, self._job, config.policy, zone, details.ad.owner, details.ad.observed_at)
+            logged = past.from_logs(
+                self._play, logs, self._job, config.policy, zone, details.ad.owner, details.ad.observed_at
+            )
         except Problem as problem:
             self._notes.append(f"Its log cannot be read: {problem}")
             return told

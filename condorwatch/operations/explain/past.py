@@ -2,13 +2,12 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from pathlib import Path
 
-from condorwatch.cli.commands.replay import play
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
 from condorwatch.core.model.history import INTERRUPTIONS, Ending, JobHistory, Run
@@ -18,6 +17,7 @@ from condorwatch.core.replay import Replay
 from condorwatch.core.rules import built_in
 from condorwatch.core.rules.rule import PoolRule
 from condorwatch.core.tracking.causes import MACHINE_POLICY, UNKNOWN, same_age, stated_cause
+from condorwatch.core.tracking.identity import SAME_MOMENT
 from condorwatch.core.tracking.state import News
 from condorwatch.pool.one_job.details import JobDetails
 from condorwatch.store.database import Database
@@ -26,7 +26,9 @@ from condorwatch.store.records import Records
 
 # The global log shows other users' jobs, and so who preempted this one. One this size takes about a second to read.
 QUICK_EVENT_LOG = 5_000_000
-SAME_MOMENT = 5.0
+Play = Callable[
+    [Sequence[str], tzinfo | None, Sequence[Replay]], object
+]  # feeds logs to replays, and shows its progress
 
 
 @dataclass
@@ -47,7 +49,13 @@ def from_state(folder: Path, job: JobId) -> Past:
 
 
 def from_logs(
-    logs: Sequence[str], job: JobId, policy: Policy, zone: tzinfo | None, owner: str | None, until: float | None = None
+    play: Play,
+    logs: Sequence[str],
+    job: JobId,
+    policy: Policy,
+    zone: tzinfo | None,
+    owner: str | None,
+    until: float | None = None,
 ) -> Past:
     """Where a log has several jobs with this id, the latest."""
     past = Past()

@@ -35,7 +35,8 @@ def timeline(explanation: Explanation, width: int, ascii_only: bool, every: bool
     if explanation.interruptions:
         cores = explanation.lost_core_seconds
         in_all = f" ({cores / 3600:,.1f} core-hours)" if cores >= 3600 else ""
-        lost = f"Time lost: {duration(explanation.lost_seconds)}{in_all} in {counted(explanation.interruptions, 'interruption')}."
+        interruptions = counted(explanation.interruptions, "interruption")
+        lost = f"Time lost: {duration(explanation.lost_seconds)}{in_all} in {interruptions}."
         yield ""
         yield plain(lost)
 
