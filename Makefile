@@ -3,10 +3,13 @@ PYTHON ?= python3
 JOBS ?= 5
 BIN := .venv/bin
 
-.PHONY: demo test lint daemons bench test-systemd grafana
+.PHONY: demo quick test lint daemons bench test-systemd grafana
 
 demo: .venv/.runs
 	@$(BIN)/python -m devpool.demo
+
+quick: lint
+	$(BIN)/pytest -n auto -m 'not pool and not slow'
 
 test: lint daemons
 	$(BIN)/pytest -n $(JOBS) --dist worksteal $(TESTS)

@@ -84,7 +84,7 @@ NOW = [
         ),
         stat("Open findings", "Suspected ones too.", f"sum({series('open_findings')})", "orange"),
         stat("Confirmed", "Only these can be acted on.", f"sum({series('confirmed_findings')})", "orange"),
-        stat("Breakers open", "Rules that a storm keeps from acting.", f"sum({series('breaker_open')})", "red"),
+        stat("Breakers open", "Rules that find too many jobs to act on.", f"sum({series('breaker_open')})", "red"),
         stat("Paused", "Daemons that an admin has paused.", f"sum({series('paused')})", "orange"),
         stat(
             "Old config", "Daemons that refused a reload.", f"sum(1 - {series('config_last_reload_successful')})", "red"
