@@ -13,7 +13,7 @@ from condorwatch.core.deciding.detector import Detector
 from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.model.events import Event, JobId
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import Snapshot
+from condorwatch.core.model.snapshot import Snapshot
 from condorwatch.core.model.subject import Group
 from condorwatch.core.model.units import DAY, MINUTE
 from condorwatch.core.policy.overrides import Policy

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from condorwatch.core.model.order import Order, Receipt
-from condorwatch.core.model.queue import Snapshot, Submission
+from condorwatch.core.model.snapshot import Snapshot, Submission
 from condorwatch.pool.quarantine import Culprit, Quarantine
 from condorwatch.pool.queue.query import Location, QueueQuery
 from condorwatch.worker import Problem, Worker, WorkerFailed

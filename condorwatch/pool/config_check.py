@@ -7,7 +7,7 @@ from classad2 import ClassAd, ExprTree, Value
 
 from condorwatch.classads.old_syntax import NotAnExpression, parse_old
 from condorwatch.classads.values import whole
-from condorwatch.core.model.queue import Selector
+from condorwatch.core.model.snapshot import Selector
 from condorwatch.pool import daemons
 from condorwatch.pool.queue.query import RuleNeeds
 from condorwatch.pool.queue.reader import site_rule_jobs

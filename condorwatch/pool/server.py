@@ -9,7 +9,7 @@ from classad2 import ExprTree
 from condorwatch.classads.values import holds
 from condorwatch.core.actions import EDIT
 from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
-from condorwatch.core.model.queue import Snapshot, Submission
+from condorwatch.core.model.snapshot import Snapshot, Submission
 from condorwatch.pool import daemons, schedds
 from condorwatch.pool.actions import edits, execution
 from condorwatch.pool.constraints import guard_text, one_of, these_jobs

@@ -10,7 +10,7 @@ from condorwatch.core.deciding.decider import Plan
 from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.queue import Submission
+from condorwatch.core.model.snapshot import Submission
 from condorwatch.core.policy.settings import Mode
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
 from condorwatch.eventlog.live.follower import Reading, source_id

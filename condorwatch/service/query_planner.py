@@ -7,7 +7,7 @@ from math import inf
 
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.queue import Selector, Snapshot
+from condorwatch.core.model.snapshot import Selector, Snapshot
 from condorwatch.core.model.units import DAY
 from condorwatch.core.tracking.causes import PREEMPTED
 from condorwatch.pool.queue.query import QueueQuery, RuleNeeds, known_from_logs, known_siblings

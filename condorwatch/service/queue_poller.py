@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 from queue import SimpleQueue
 
-from condorwatch.core.model.queue import Snapshot
+from condorwatch.core.model.snapshot import Snapshot
 from condorwatch.pool.client import SWEEP_DEADLINE, PoolClient
 from condorwatch.pool.quarantine import Culprit
 from condorwatch.pool.queue.query import Location, QueueQuery

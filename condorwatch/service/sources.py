@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from condorwatch.config.tables import AUTO, OFF, Source
-from condorwatch.core.model.queue import Snapshot, Submission
+from condorwatch.core.model.snapshot import Snapshot, Submission
 from condorwatch.eventlog.live.follower import LogFollower, LogSource, Reading, source_id
 from condorwatch.pool.queue.query import Location
 

@@ -1,20 +1,19 @@
 """Asks the rules about the jobs that changed or whose deadline has come, and keeps the findings up to date."""
 
-import heapq
 from collections import defaultdict
 from dataclasses import replace
 from math import inf
 
+from condorwatch.core.deciding.deadlines import Deadlines
+from condorwatch.core.deciding.site_conditions import time_conditions
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Confidence, Cover, Finding, Sighting
-from condorwatch.core.model.history import JobHistory
-from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.model.queue import Status
 from condorwatch.core.model.subject import THE_POOL, Group, Subject, place
 from condorwatch.core.model.units import MINUTE
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import RuleSettings, thresholds
 from condorwatch.core.rules.rule import JobRule, PoolRule, Rule
-from condorwatch.core.rules.site_rule import condition_name
 from condorwatch.core.rules.view import JobView, PoolView
 from condorwatch.core.tracking.lifecycle import Lifecycle
 from condorwatch.core.tracking.state import Case
@@ -49,8 +48,7 @@ class Detector:
         self._pool_checked = dict(self._pool_due)
         self._pool_news: object = None
         self._affected: dict[str, dict[JobId, Sighting]] = {}
-        self._wake_at: dict[JobId, float] = {}
-        self._wakes: list[tuple[float, JobId]] = []
+        self._wakes = Deadlines[JobId]()
         self.sightings: dict[str, dict[Subject, Sighting]] = defaultdict(dict)  # of open cases, by rule
         self.changed: set[tuple[Subject, str]] = set()  # cases that the decider has yet to see
         self.assumed_covers: dict[str, Cover] = {}  # of the pool rules that raise
@@ -64,7 +62,7 @@ class Detector:
                     self._close(subject, name, case, case.finding.time)
 
     def next_deadline(self) -> float:
-        return min(self._wakes[0][0] if self._wakes else inf, min(self._pool_due.values(), default=inf))
+        return min(self._wakes.earliest, min(self._pool_due.values(), default=inf))
 
     def flush_pool_rules(self) -> None:
         self._pool_due = dict.fromkeys(self._pool_due, -inf)
@@ -72,11 +70,8 @@ class Detector:
     def detect(self, now: float) -> None:
         self._check_pool(now)
         to_check = self._state.to_check
-        while self._wakes and self._wakes[0][0] <= now:
-            due, job = heapq.heappop(self._wakes)
-            if self._wake_at.get(job) == due:
-                del self._wake_at[job]
-                to_check.add(job)
+        if self._wakes.earliest <= now:
+            to_check.update(self._wakes.take_due(now))
         if to_check:
             later = set(filter(self._state.is_unread, to_check)) if self._state.unread_owners else set()
             self._state.to_check = later
@@ -87,7 +82,7 @@ class Detector:
         state = self._state
         history = state.histories.get(job)
         if history is None or history.finished:
-            self._wake_at.pop(job, None)
+            self._wakes.cancel(job)
             for sightings in self.sightings.values():
                 sightings.pop(job, None)
             return
@@ -100,7 +95,7 @@ class Detector:
             return
         view = JobView(state, history, now)
         if self._custom_rules:
-            self._time_conditions(view)
+            time_conditions(state, history, self._custom_rules)
         settings = self._policy.for_job(state.owner(job), state.ads.get(job)).settings
         cases = state.cases.get(job, {})
         found: dict[str, Sighting] = {}
@@ -128,9 +123,7 @@ class Detector:
                 self._keep_held(view, self._policy.rules[name], settings[name], case)
             else:
                 self._close(job, name, case, now)
-        if view.wake_at < self._wake_at.get(job, inf):
-            self._wake_at[job] = view.wake_at
-            heapq.heappush(self._wakes, (view.wake_at, job))
+        self._wakes.book(job, view.wake_at)
 
     def _doubt(self, rule: str, subject: Subject) -> None:
         """A rule that raises has not said that the fault is gone, nor that it is still there."""
@@ -151,34 +144,6 @@ class Detector:
         summary = "The reason for its hold has passed." if cured else sighting.summary
         self.sightings[rule.name][job] = replace(sighting, confirmed=stands, cured=bool(cured), summary=summary)
         self.changed.add((job, rule.name))
-
-    def _time_conditions(self, view: JobView) -> None:
-        """Notes since when each of the site's conditions has been true."""
-        job = view.history.job
-        ad = self._state.ads.get(job)
-        self._note_lapses(view.history, ad)
-        for name in self._custom_rules:
-            case = self._state.cases.get(job, {}).get(name)
-            since: float | None
-            if ad and ad.current and condition_name(name) in ad.satisfied:
-                case = case or self._case(job, name)
-                # Time in an earlier run does not count.
-                since = case.true_since or ad.observed_at
-                since = since if ad.entered_status <= since or ad.status is Status.HELD else ad.observed_at
-            else:
-                since = case.true_since if case and ad is None and self._state.pool is None else None
-            if case and case.true_since != since:
-                case.true_since = since
-                self._state.news.subjects.add(job)
-
-    def _note_lapses(self, history: JobHistory, ad: JobAd | None) -> None:
-        """Notes which of the site's conditions have been false since a person said stop."""
-        if history.overruled_at is None or ad is None or ad.observed_at < max(history.overruled_at, history.noticed_at):
-            return
-        lasting = ad.satisfied - ad.lapsed if ad.current else frozenset()
-        if new := {name for name in self._custom_rules if condition_name(name) not in lasting} - {*history.lapsed}:
-            history.lapsed = (*history.lapsed, *sorted(new))
-            self._state.news.subjects.add(history.job)
 
     def _check_pool(self, now: float) -> None:
         state = self._state
@@ -229,14 +194,8 @@ class Detector:
             self._state.to_check.update(affected, self._affected.get(rule.name, ()))
             self._affected[rule.name] = affected
 
-    def _case(self, subject: Subject, rule: str) -> Case:
-        if isinstance(subject, Group):
-            self._state.pool_subjects.add(subject)
-        cases = self._state.cases.setdefault(subject, {})
-        return cases.get(rule) or cases.setdefault(rule, Case())
-
     def _see(self, subject: Subject, rule: Rule, sighting: Sighting, now: float) -> None:
-        state, case = self._state, self._case(subject, rule.name)
+        state, case = self._state, self._state.case(subject, rule.name)
         self.sightings[rule.name][subject] = sighting
         self.changed.add((subject, rule.name))
         if case.opened_at is None:

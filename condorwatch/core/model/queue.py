@@ -1,9 +1,8 @@
-"""What the schedd and the collector say. A fact that is not known is None."""
+"""A job as the queue has it. A fact that is not known is None."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from typing import Literal
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.match import Match
@@ -154,72 +153,3 @@ class JobAd:
     def queued_at(self) -> float | None:
         """Its submit time, unless that lies ahead: the owner can edit it, and a clock can be wrong."""
         return self.submitted if self.submitted and self.submitted <= self.observed_at + 1 else None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Waiting:
-    """An idle job's autocluster: its owner's jobs that look alike to the negotiator."""
-
-    match: Match | None
-    considered_at: float | None  # when the negotiator last matched or rejected any of them
-    rejection: str | None = None
-    alike: int = 1  # how many have been idle for long
-    leads: bool = True  # exactly one job speaks for the autocluster
-    unlisted: int = 0  # on the leader: those of `alike` that were not fetched
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PoolFacts:
-    observed_at: float
-    jobs: Mapping[Status, int] = field(default_factory=dict)
-    schedd_is_full: bool = False  # MAX_JOBS_RUNNING is reached, or the schedd has curbed matchmaking
-    negotiator_asked: bool = False  # it is only asked while a job waits beside a free slot
-    last_negotiation: float | None = None  # the start of its last cycle; None if it did not answer
-    preemption_policy: Mapping[str, str] = field(default_factory=dict)  # knob -> expression, where readable
-    site_rule_jobs: Mapping[str, int] = field(default_factory=dict)  # by condition, if too many to fetch them all
-
-
-@dataclass(frozen=True, slots=True)
-class Submission:
-    """Jobs of one cluster that write to the same logs."""
-
-    cluster: int
-    owner: str
-    batch: str | None
-    logs: tuple[str, ...]
-    jobs: int
-    program: str | None = None  # equal for clusters whose jobs are alike; asked for once, and only within a batch
-
-
-@dataclass(frozen=True, slots=True)
-class Selector:
-    """An owner, a group or an attribute that the configuration names."""
-
-    kind: Literal["owner", "group", "attribute"]
-    name: str
-    place: str  # the override or the site's rule
-    subgroups_too: bool = False
-
-    @property
-    def warning(self) -> str:
-        if self.kind == "attribute":
-            return f"{self.place} uses {self.name}, which no job in the queue has; check its spelling"
-        known = "user that the schedd knows" if self.kind == "owner" else "job in the queue"
-        return f'{self.place} names the {self.kind} "{self.name}", which matches no {known}; check its spelling'
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Snapshot:
-    """The answer to one look at the queue."""
-
-    observed_at: float
-    ads: tuple[JobAd, ...] = ()
-    gone: tuple[JobId, ...] = ()  # asked for by id, and not in the queue
-    submissions: tuple[Submission, ...] = ()
-    is_census: bool = False  # `submissions` covers the whole queue
-    pool: PoolFacts | None = None  # set by a sweep, whose `ads` are all the jobs that a rule cares about
-    waiting: Mapping[JobId, Waiting] | None = None  # None: this sweep left the idle jobs as they were last judged
-    warnings: tuple[str, ...] = ()
-    selectors: Mapping[Selector, bool] = field(default_factory=dict)  # whether each that was tested matches anything
-    collector_failed: bool = False
-    schedd_seconds: float = 0.0  # how long the schedd took to answer

@@ -9,7 +9,8 @@ from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
 from condorwatch.core.model.history import Cluster, JobHistory, Run, Siblings
 from condorwatch.core.model.order import JobOutcome, Order, Withheld
-from condorwatch.core.model.queue import JobAd, PoolFacts, Status, Waiting
+from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.model.snapshot import PoolFacts, Waiting
 from condorwatch.core.model.subject import Group, Subject
 from condorwatch.core.tracking.placements import Family, Placements
 
@@ -117,6 +118,13 @@ class State:
     def touch(self, job: JobId) -> None:
         self.to_check.add(job)
         self.news.subjects.add(job)
+
+    def case(self, subject: Subject, rule: str) -> Case:
+        """It is begun if there is none."""
+        if isinstance(subject, Group):
+            self.pool_subjects.add(subject)
+        cases = self.cases.setdefault(subject, {})
+        return cases.get(rule) or cases.setdefault(rule, Case())
 
     def case_of(self, order: Order) -> Case | None:
         return self.cases.get(order.subject, {}).get(order.rule)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Siblings
-from condorwatch.core.model.queue import Selector
+from condorwatch.core.model.snapshot import Selector
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.rules.site_rule import OWN_FACTS, condition_name
 from condorwatch.core.rules.site_rule import Settings as CustomSettings

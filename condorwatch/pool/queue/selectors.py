@@ -7,7 +7,7 @@ import htcondor2
 
 from condorwatch.classads.old_syntax import parse_old
 from condorwatch.classads.values import references, stated_text
-from condorwatch.core.model.queue import Selector
+from condorwatch.core.model.snapshot import Selector
 from condorwatch.core.policy.owners_and_groups import is_in_group, is_owner
 from condorwatch.core.rules.site_rule import OWN_FACTS
 from condorwatch.pool import daemons

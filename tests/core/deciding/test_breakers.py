@@ -3,7 +3,7 @@ import pytest
 from condorwatch.core.actions import HOLD, REMOVE
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.queue import Waiting
+from condorwatch.core.model.snapshot import Waiting
 from tests.world import World, flagged, site
 
 REMOVING = {"steps": (Step(REMOVE),)}
@@ -31,6 +31,16 @@ def test_it_stays_stopped_until_it_is_confirmed():
     world.add(*procs(2, 50), owner="bob").run("2h").restart().reload(site(own={"mine": REMOVING})).run("1m")
     assert (world.done(), world.engine.state.memory.open_breakers) == ([], ["mine"])
     assert len(world.reload(site(own={"mine": REMOVING | {"may_match_most": True}})).run("1m").done()) == 40
+
+
+def test_a_narrowed_rule_is_not_stopped_for_what_the_old_one_matched():
+    world = World(site(own={"mine": REMOVING})).add(*procs(1, 40), **flagged("mine")).run("1m")
+    world.schedd.stale = True
+    world.reload(site(own={"mine": REMOVING | {"when": "narrower"}})).tick()
+    world.schedd.stale = False
+    for job in procs(1, 39):
+        world.change(job, **flagged())
+    assert len(world.run("1m").done()) == 1
 
 
 def test_a_queue_that_is_fed_a_few_jobs_at_a_time_is_not_eaten():

@@ -5,7 +5,7 @@ import pytest
 from condorwatch.core.actions import HOLD
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.events import Kind
-from condorwatch.core.model.queue import Snapshot, Submission
+from condorwatch.core.model.snapshot import Snapshot, Submission
 from condorwatch.core.rules.view import siblings_of
 from tests.world import World, site
 

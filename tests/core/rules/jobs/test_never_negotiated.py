@@ -2,7 +2,7 @@ import pytest
 
 from condorwatch.core.model.match import Match
 from condorwatch.core.model.order import ActionResult, Receipt
-from condorwatch.core.model.queue import Waiting
+from condorwatch.core.model.snapshot import Waiting
 from condorwatch.core.policy.settings import Mode
 from tests.story import START, Story
 

@@ -5,7 +5,7 @@ import pytest
 from condorwatch.core.actions import HOLD
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.queue import Waiting
+from condorwatch.core.model.snapshot import Waiting
 from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 

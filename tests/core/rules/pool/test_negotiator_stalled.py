@@ -4,7 +4,7 @@ from condorwatch.core.actions import NOTIFY, REPORT
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.match import Match
 from condorwatch.core.model.order import ActionResult, Receipt
-from condorwatch.core.model.queue import Waiting
+from condorwatch.core.model.snapshot import Waiting
 from condorwatch.core.policy.settings import Mode
 from tests.story import START, Story
 
