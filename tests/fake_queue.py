@@ -6,8 +6,8 @@ from itertools import count
 from condorwatch.core.actions import HOLD, RELEASE, REMOVE, VACATE
 from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.model.events import Kind
+from condorwatch.core.model.job import Hold, Status, is_our_reason, reason_prefix
 from condorwatch.core.model.order import ActionResult, Receipt, Withheld
-from condorwatch.core.model.queue import Hold, Status, is_our_reason, reason_prefix
 from condorwatch.core.model.snapshot import Snapshot
 
 

@@ -3,7 +3,7 @@
 from condorwatch.config.units import parse_duration
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.events import Event, JobId, Kind
-from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.snapshot import PoolFacts, Snapshot
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.rules import built_in

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from condorwatch.core.actions import HOLD, known_actions
 from condorwatch.core.engine import Engine
+from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.order import ActionResult
-from condorwatch.core.model.queue import JobAd, Status
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import Mode, Safety
 from condorwatch.core.rules import built_in, site_rule

@@ -8,7 +8,7 @@ from typing import Any
 from classad2 import ClassAd, ExprTree, Value
 
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.queue import Scalar
+from condorwatch.core.model.job import Scalar
 
 MAX_TEXT = 4096
 

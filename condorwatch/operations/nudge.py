@@ -10,8 +10,8 @@ from condorwatch.core.actions import NUDGE
 from condorwatch.core.deciding.gate import Conditions, Request, gate
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.job import NUDGE_SUBCODE, JobAd, Status
 from condorwatch.core.model.order import ActionResult, Guard, Order, Receipt
-from condorwatch.core.model.queue import NUDGE_SUBCODE, JobAd, Status
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import Rule

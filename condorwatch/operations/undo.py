@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from condorwatch.core.model.action import ReadBack
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import IN_QUEUE, JobAd
 from condorwatch.core.model.match import Edit
 from condorwatch.core.model.order import ActionResult, Guard, Order, Receipt
-from condorwatch.core.model.queue import IN_QUEUE, JobAd
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.queue.query import QueueQuery
 from condorwatch.store.database import Database

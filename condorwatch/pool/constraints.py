@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import reason_prefix
 from condorwatch.core.model.order import Guard, Order
-from condorwatch.core.model.queue import reason_prefix
 from condorwatch.core.text.formatting import capitalized
 
 MAX_REASON = 900

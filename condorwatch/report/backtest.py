@@ -9,8 +9,8 @@ from condorwatch.core.actions import AVOID_MACHINE, HOLD, REMOVE, VACATE
 from condorwatch.core.model.action import Action
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Ending, JobHistory, Run
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import Withheld
-from condorwatch.core.model.queue import Status
 from condorwatch.core.replay import Rehearsal, Replay
 from condorwatch.core.tracking.places import parent_slot
 from condorwatch.core.tracking.state import News

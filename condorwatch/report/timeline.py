@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from condorwatch.core.model.history import INTERRUPTIONS, Ending, JobHistory, Run
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.text.formatting import duration
 from condorwatch.report.losses import Ranked
 

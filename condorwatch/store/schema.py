@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator
 
 from condorwatch.core.actions import known_actions
-from condorwatch.core.model import action, findings, history, match, order, queue
+from condorwatch.core.model import action, findings, history, job, match, order
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import Status, Visibility
 from condorwatch.core.model.subject import Group
 from condorwatch.core.tracking import state
 from condorwatch.store.codec import stores
@@ -54,11 +55,11 @@ class Progress:
     cpu_seconds: float | None = None
     cpu_flat_from: float | None = None
     cpu_flat_to: float | None = None
-    output: queue.Visibility | None = None
+    output: Visibility | None = None
     output_size: int | None = None
 
 
-@stores(queue.Hold)
+@stores(job.Hold)
 class Hold:
     time: float
     code: int | None = None
@@ -70,7 +71,7 @@ class Hold:
 @stores(history.JobHistory)
 class JobHistory:
     job: JobId
-    status: queue.Status | None = None
+    status: Status | None = None
     status_since: float | None = None
     submitted: float | None = None
     owner: str | None = None
@@ -183,7 +184,7 @@ class Memory:
 @stores(order.Guard)
 class Guard:
     global_id: str
-    statuses: tuple[queue.Status, ...]
+    statuses: tuple[Status, ...]
     holds: int
     shadow_starts: int | None = None
     entered_status: float | None = None

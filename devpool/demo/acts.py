@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from devpool.demo.stage import USER, Stage, require
 
 QUIET_FOR = 6  # seconds; several of the negotiator's usual intervals

@@ -7,7 +7,7 @@ from condorwatch.config.loading import load_config
 from condorwatch.config.mistakes import ConfigError
 from condorwatch.config.tables import Config
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.model.job import JobAd, Status
 from condorwatch.shipped import shipped
 
 SAMPLE = """# café

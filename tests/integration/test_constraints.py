@@ -3,8 +3,8 @@ import time
 
 from condorwatch.core.actions import HOLD
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import Guard, Order
-from condorwatch.core.model.queue import Status
 from condorwatch.pool.constraints import LONGEST_GUARD, batch_guard, batches, reason_text, these_jobs
 from devpool.pool import wait_for
 from tests.integration.scenes import NEVER_RERUN, evict

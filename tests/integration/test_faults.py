@@ -11,9 +11,9 @@ import pytest
 
 from condorwatch.core.actions import HOLD, NUDGE, REPAIR
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.match import Edit
 from condorwatch.core.model.order import Guard, Order
-from condorwatch.core.model.queue import Status
 from condorwatch.store.database import Database
 from condorwatch.store.ledger import INTENT, Ledger
 from devpool.pool import frozen, wait_for

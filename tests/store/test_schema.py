@@ -10,8 +10,8 @@ from pydantic import Field, TypeAdapter
 
 from condorwatch.core.model.findings import Confidence
 from condorwatch.core.model.history import Ending
+from condorwatch.core.model.job import Status, Visibility
 from condorwatch.core.model.order import ActionResult, JobOutcome, Withheld
-from condorwatch.core.model.queue import Status, Visibility
 from condorwatch.store import schema
 from condorwatch.store.codec import Codec, stores
 

@@ -14,8 +14,8 @@ from condorwatch.cli.render.tables import say
 from condorwatch.config.loading import load_config
 from condorwatch.config.units import parse_interval
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import UNMANAGED_UNIVERSES, JobAd, Status
 from condorwatch.core.model.order import ActionResult
-from condorwatch.core.model.queue import UNMANAGED_UNIVERSES, JobAd, Status
 from condorwatch.core.text.formatting import duration
 from condorwatch.operations.nudge import nudge
 from condorwatch.pool.client import CALL_DEADLINE

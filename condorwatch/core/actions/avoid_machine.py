@@ -5,8 +5,8 @@ from dataclasses import replace
 from condorwatch.core.actions.edit import EDIT
 from condorwatch.core.model.action import Action, Step
 from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.job import ACTIVE, Status
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import ACTIVE, Status
 
 
 class AvoidMachine(Action):

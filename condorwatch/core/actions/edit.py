@@ -7,9 +7,9 @@ from typing import Any
 
 from condorwatch.core.model.action import Action, Step
 from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.match import Edit
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import Status
 
 # The schedd refuses or ignores edits of some; the rest would go round safety.allow, or break the guards.
 UNEDITABLE = re.compile(

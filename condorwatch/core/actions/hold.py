@@ -2,8 +2,8 @@
 
 from condorwatch.core.actions.release import RELEASE
 from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.job import Status, reason_prefix
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import Status, reason_prefix
 
 
 class Hold(Action):

@@ -2,8 +2,8 @@
 
 from condorwatch.core.actions.hold import HOLD
 from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import Status
 
 
 class Nudge(Action):

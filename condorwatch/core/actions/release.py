@@ -1,8 +1,8 @@
 """Releases a held job."""
 
 from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import Status
 
 
 class Release(Action):

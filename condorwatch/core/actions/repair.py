@@ -6,8 +6,8 @@ from condorwatch.core.actions.edit import EDIT
 from condorwatch.core.actions.release import RELEASE
 from condorwatch.core.model.action import Action, Step
 from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import Status
 
 
 class Repair(Action):

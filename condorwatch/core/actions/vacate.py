@@ -2,8 +2,8 @@
 
 from condorwatch.core.model.action import Action, ReadBack
 from condorwatch.core.model.history import Ending
+from condorwatch.core.model.job import ON_A_SLOT
 from condorwatch.core.model.order import Order
-from condorwatch.core.model.queue import ON_A_SLOT
 
 
 class Vacate(Action):

@@ -6,7 +6,7 @@ from math import inf
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import Storm, thresholds

@@ -17,8 +17,8 @@ from condorwatch.core.deciding.due_steps import Due, order_for
 from condorwatch.core.deciding.gate import Conditions, Request, gate
 from condorwatch.core.deciding.requests import Requests
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import JobAd
 from condorwatch.core.model.order import Order, Receipt, Withheld
-from condorwatch.core.model.queue import JobAd
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import Mode

@@ -8,7 +8,7 @@ from condorwatch.core.deciding.deadlines import Deadlines
 from condorwatch.core.deciding.site_conditions import time_conditions
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Confidence, Cover, Finding, Sighting
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.subject import THE_POOL, Group, Subject, place
 from condorwatch.core.model.units import MINUTE
 from condorwatch.core.policy.overrides import Policy

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from condorwatch.core.actions import RELEASE, REMOVE
 from condorwatch.core.model.action import Action
 from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.job import UNMANAGED_UNIVERSES, Hold, JobAd, Status
 from condorwatch.core.model.order import Withheld
-from condorwatch.core.model.queue import UNMANAGED_UNIVERSES, Hold, JobAd, Status
 from condorwatch.core.policy.overrides import JobPolicy
 from condorwatch.core.policy.settings import Safety
 from condorwatch.core.rules.rule import Rule

@@ -9,7 +9,7 @@ from condorwatch.core.deciding.due_steps import Due
 from condorwatch.core.deciding.gate import Request
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Cover
-from condorwatch.core.model.queue import ON_A_SLOT, Hold
+from condorwatch.core.model.job import ON_A_SLOT, Hold
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import JobPolicy, Policy
 from condorwatch.core.policy.settings import Mode, thresholds

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from condorwatch.core.model.history import JobHistory
-from condorwatch.core.model.queue import JobAd, Status
+from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.rules.site_rule import condition_name
 from condorwatch.core.tracking.state import State
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from condorwatch.core.model.history import Ending
-from condorwatch.core.model.queue import IN_QUEUE, Status
+from condorwatch.core.model.job import IN_QUEUE, Status
 from condorwatch.core.model.units import HOUR, Duration, Expression, Interval
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.queue import Hold, Status, Visibility
+from condorwatch.core.model.job import Hold, Status, Visibility
 
 
 class Ending(StrEnum):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from condorwatch.core.model.queue import Hold
+from condorwatch.core.model.job import Hold
 
 OUT_OF_RESOURCES, MACHINE_POLICY, SYSTEM_POLICY = 34, 21, 26
 RESOURCE_CODES = (OUT_OF_RESOURCES, MACHINE_POLICY, SYSTEM_POLICY)

@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from condorwatch.core.model.action import Action
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import ACTIVE, JobAd, Status
 from condorwatch.core.model.match import Edit
-from condorwatch.core.model.queue import ACTIVE, JobAd, Status
 from condorwatch.core.model.subject import About, Group
 
 

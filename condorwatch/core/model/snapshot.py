@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.queue import JobAd, Status
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from condorwatch.core.model.action import Action
-from condorwatch.core.model.queue import JobAd
+from condorwatch.core.model.job import JobAd
 from condorwatch.core.policy.owners_and_groups import is_in_group, is_owner
 from condorwatch.core.policy.settings import Mode, RuleSettings, Safety, SubmitAttributes
 from condorwatch.core.rules import built_in

@@ -8,7 +8,7 @@ from typing import Any
 from condorwatch.core.model.action import Action
 from condorwatch.core.model.findings import Cover, Finding, Sighting
 from condorwatch.core.model.history import Run
-from condorwatch.core.model.queue import IN_QUEUE, Status
+from condorwatch.core.model.job import IN_QUEUE, Status
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.view import JobView, PoolView
 

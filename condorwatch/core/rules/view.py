@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from math import inf
 
 from condorwatch.core.model.history import JobHistory, Run, Siblings
-from condorwatch.core.model.queue import Hold, JobAd, Scalar, Status
+from condorwatch.core.model.job import Hold, JobAd, Scalar, Status
 from condorwatch.core.model.snapshot import PoolFacts, Waiting
 from condorwatch.core.tracking.state import Case, State
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from condorwatch.core.model.history import INTERRUPTIONS, Ending, Run
-from condorwatch.core.model.queue import NO_RERUN
+from condorwatch.core.model.job import NO_RERUN
 from condorwatch.core.tracking.causes import LOST_CONNECTION, MACHINE_EMPTIED, MACHINE_POLICY, PREEMPTED, UNKNOWN
 
 _CAUSES = {

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 
 from condorwatch.core.model.events import Event, Kind, Transfer
 from condorwatch.core.model.history import Ending, JobHistory, Run
-from condorwatch.core.model.order import JobOutcome
-from condorwatch.core.model.queue import (
+from condorwatch.core.model.job import (
     DELIBERATE_HOLD_CODES,
     HELD_BY_COMMAND,
     Hold,
@@ -14,6 +13,7 @@ from condorwatch.core.model.queue import (
     is_our_reason,
     reason_prefix,
 )
+from condorwatch.core.model.order import JobOutcome
 from condorwatch.core.tracking.identity import is_before
 from condorwatch.core.tracking.lifecycle import Lifecycle, set_status
 

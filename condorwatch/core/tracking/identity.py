@@ -5,7 +5,7 @@ bear out what the log tells.
 """
 
 from condorwatch.core.model.history import INTERRUPTIONS, Cluster, JobHistory
-from condorwatch.core.model.queue import ON_A_SLOT, UNMANAGED_UNIVERSES, JobAd
+from condorwatch.core.model.job import ON_A_SLOT, UNMANAGED_UNIVERSES, JobAd
 
 # The log and the job ad date one moment separately.
 SAME_MOMENT = 5.0

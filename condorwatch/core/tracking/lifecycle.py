@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import INTERRUPTIONS, Cluster, Ending, JobHistory, Progress, Run, Siblings
+from condorwatch.core.model.job import Hold, Status
 from condorwatch.core.model.order import JobOutcome
-from condorwatch.core.model.queue import Hold, Status
 from condorwatch.core.tracking.causes import CauseFinder
 from condorwatch.core.tracking.identity import ROUNDING
 from condorwatch.core.tracking.state import Attempt, Case, State

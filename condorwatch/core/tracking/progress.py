@@ -1,7 +1,7 @@
 """Reads signs of life out of successive ads of a running job."""
 
 from condorwatch.core.model.history import Progress, Run
-from condorwatch.core.model.queue import JobAd
+from condorwatch.core.model.job import JobAd
 
 BUSY = 0.01  # of a core or a GPU
 # A hung job's timers and signal handlers still use a little CPU.

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Ending, JobHistory, Run
+from condorwatch.core.model.job import ACTIVE, ON_A_SLOT, JobAd, Status
 from condorwatch.core.model.order import JobOutcome
-from condorwatch.core.model.queue import ACTIVE, ON_A_SLOT, JobAd, Status
 from condorwatch.core.model.snapshot import Snapshot, Submission
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
 from condorwatch.core.tracking.identity import (

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
 from condorwatch.core.model.history import Cluster, JobHistory, Run, Siblings
+from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.order import JobOutcome, Order, Withheld
-from condorwatch.core.model.queue import JobAd, Status
 from condorwatch.core.model.snapshot import PoolFacts, Waiting
 from condorwatch.core.model.subject import Group, Subject
 from condorwatch.core.tracking.placements import Family, Placements

@@ -11,7 +11,7 @@ from condorwatch.config.mistakes import ConfigError
 from condorwatch.config.tables import Config
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Ending, JobHistory
-from condorwatch.core.model.queue import ON_A_SLOT, Status
+from condorwatch.core.model.job import ON_A_SLOT, Status
 from condorwatch.core.text.formatting import counted
 from condorwatch.operations.explain import past
 from condorwatch.operations.explain.explanation import Explanation

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
 from condorwatch.core.model.history import INTERRUPTIONS, Run
-from condorwatch.core.model.queue import Hold, Status
+from condorwatch.core.model.job import Hold, Status
 from condorwatch.core.policy.overrides import JobPolicy
 from condorwatch.matching.results import Analysis, Suggestion
 from condorwatch.pool.one_job.details import Wait

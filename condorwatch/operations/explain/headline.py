@@ -3,7 +3,7 @@
 from collections import Counter
 
 from condorwatch.core.model.history import Ending
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.text.advice import cause_words, exit_words
 from condorwatch.core.text.formatting import counted, duration
 from condorwatch.core.tracking.causes import UNKNOWN

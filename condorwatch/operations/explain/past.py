@@ -11,7 +11,7 @@ from pathlib import Path
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
 from condorwatch.core.model.history import INTERRUPTIONS, Ending, JobHistory, Run
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.replay import Replay
 from condorwatch.core.rules import built_in

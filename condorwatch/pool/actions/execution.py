@@ -15,9 +15,9 @@ from condorwatch.classads.values import holds, job_id, number, text, whole
 from condorwatch.core.actions import NUDGE, RESCHEDULE
 from condorwatch.core.model.action import ReadBack
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import NUDGE_SUBCODE, Status, reason_prefix
 from condorwatch.core.model.match import Edit
 from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
-from condorwatch.core.model.queue import NUDGE_SUBCODE, Status, reason_prefix
 from condorwatch.pool import daemons
 from condorwatch.pool.actions.edits import stored_text
 from condorwatch.pool.constraints import batch_guard, guard_text, reason_text, same_job, these_jobs

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from condorwatch.core.model.queue import JobAd
+from condorwatch.core.model.job import JobAd
 
 JOB_LOOKUP = "condorwatch.pool.one_job.lookup:JobLookup"
 

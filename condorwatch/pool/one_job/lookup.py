@@ -9,7 +9,7 @@ from classad2 import ClassAd
 
 from condorwatch.classads.values import flag, number, text, whole
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.queue import UNMANAGED_UNIVERSES, Status
+from condorwatch.core.model.job import UNMANAGED_UNIVERSES, Status
 from condorwatch.matching.analysis import analyse
 from condorwatch.matching.fetching import fetch_slots
 from condorwatch.matching.results import Analysis

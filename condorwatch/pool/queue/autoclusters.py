@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from condorwatch.classads.values import job_id, stated_text, stated_whole
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.queue import UNMANAGED_UNIVERSES
+from condorwatch.core.model.job import UNMANAGED_UNIVERSES
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import one_of
 

@@ -23,7 +23,7 @@ from condorwatch.classads.values import (
     whole,
 )
 from condorwatch.core.model.history import Siblings
-from condorwatch.core.model.queue import (
+from condorwatch.core.model.job import (
     HELD_BY_COMMAND,
     NUDGE_SUBCODE,
     ON_A_SLOT,

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from classad2 import ClassAd
 
 from condorwatch.classads.values import flag, text
-from condorwatch.core.model.queue import Output, Visibility
+from condorwatch.core.model.job import Output, Visibility
 from condorwatch.worker import working_on
 
 

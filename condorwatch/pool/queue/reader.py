@@ -11,8 +11,8 @@ from classad2 import ClassAd
 
 from condorwatch.classads.values import flag, job_id, number, stated_text, text, whole
 from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import ON_A_SLOT, UNMANAGED_UNIVERSES, JobAd, Status
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.queue import ON_A_SLOT, UNMANAGED_UNIVERSES, JobAd, Status
 from condorwatch.core.model.snapshot import PoolFacts, Snapshot, Submission, Waiting
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import any_of, one_of, these_jobs

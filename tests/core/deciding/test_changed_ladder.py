@@ -4,7 +4,7 @@ import pytest
 
 from condorwatch.core.actions import EDIT, HOLD, NOTIFY, RELEASE, REMOVE, REPORT, known_actions
 from condorwatch.core.model.action import Step
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.units import HOUR
 from condorwatch.core.policy.overrides import Override
 from condorwatch.core.policy.settings import Mode, Safety

@@ -8,8 +8,8 @@ from condorwatch.core.actions import EDIT, HOLD, NUDGE, REMOVE, REPORT, VACATE
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Cover, Sighting
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import ActionResult, Receipt
-from condorwatch.core.model.queue import Status
 from condorwatch.core.policy.overrides import Override, Policy
 from condorwatch.core.policy.settings import Budget, Mode, RuleSettings, Safety, Storm
 from condorwatch.core.rules import built_in

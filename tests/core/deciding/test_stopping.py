@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from condorwatch.core.actions import EDIT, HOLD, NUDGE, RELEASE, REMOVE, VACATE
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Cover, Sighting
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import ActionResult
-from condorwatch.core.model.queue import Status
 from condorwatch.core.model.units import DAY
 from condorwatch.core.policy.overrides import Override, Policy
 from condorwatch.core.policy.settings import Mode, RuleSettings

@@ -2,8 +2,8 @@
 
 from condorwatch.core.actions import HOLD
 from condorwatch.core.model.action import Step
+from condorwatch.core.model.job import Hold, Status
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.queue import Hold, Status
 from condorwatch.core.model.snapshot import PoolFacts, Snapshot, Waiting
 from condorwatch.core.policy.settings import Mode
 from tests.story import Story

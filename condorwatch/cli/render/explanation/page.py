@@ -12,7 +12,7 @@ from condorwatch.cli.render.explanation.mismatch import mismatch
 from condorwatch.cli.render.explanation.timeline import timeline
 from condorwatch.cli.render.tables import actions_table, console, local_time, plain
 from condorwatch.core.model.findings import Confidence
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.text.advice import advice_for
 from condorwatch.core.text.formatting import capitalized, counted
 from condorwatch.operations.explain.explanation import Explanation

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from condorwatch.cli.render.tables import local_time, plain
 from condorwatch.core.model.history import INTERRUPTIONS, Ending, Run
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.text.advice import ending_words
 from condorwatch.core.text.formatting import counted, duration
 from condorwatch.operations.explain.explanation import Explanation

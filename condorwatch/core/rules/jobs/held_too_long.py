@@ -5,7 +5,7 @@ from typing import Annotated
 
 from condorwatch.core.model import holds
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.queue import DELIBERATE_HOLD_CODES, Status
+from condorwatch.core.model.job import DELIBERATE_HOLD_CODES, Status
 from condorwatch.core.model.units import DAY, Bounds, Interval
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import JobRule, Needs

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from condorwatch.core.model import holds
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.history import Ending
-from condorwatch.core.model.queue import Hold
+from condorwatch.core.model.job import Hold
 from condorwatch.core.model.units import DAY, Interval, PerJobCount
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.relapse import has_outlasted

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from condorwatch.core.actions import REPAIR
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.units import MINUTE, Duration, Factor
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import JobRule, Needs, Pace

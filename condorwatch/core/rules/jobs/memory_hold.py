@@ -7,8 +7,8 @@ from condorwatch.core.actions import REPAIR
 from condorwatch.core.model import holds
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.job import Hold, Status
 from condorwatch.core.model.match import Edit
-from condorwatch.core.model.queue import Hold, Status
 from condorwatch.core.model.units import GIB, Factor, Size
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import JobRule, Needs

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from condorwatch.core.actions import AVOID_MACHINE, HOLD
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.queue import ACTIVE, NO_RERUN
+from condorwatch.core.model.job import ACTIVE, NO_RERUN
 from condorwatch.core.model.units import HOUR, Count, Interval, PerJobCount
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.relapse import has_outlasted

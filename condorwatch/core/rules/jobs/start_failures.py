@@ -8,7 +8,7 @@ from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.history import Ending
 from condorwatch.core.model.holds import quoted
-from condorwatch.core.model.queue import ACTIVE
+from condorwatch.core.model.job import ACTIVE
 from condorwatch.core.model.units import HOUR, Interval, PerJobCount
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.relapse import has_outlasted

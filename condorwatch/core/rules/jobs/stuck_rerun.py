@@ -7,7 +7,7 @@ from condorwatch.core.actions import HOLD
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.history import Progress
-from condorwatch.core.model.queue import Status, Visibility
+from condorwatch.core.model.job import Status, Visibility
 from condorwatch.core.model.units import HOUR, MINUTE, Bounds, Factor, Interval
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import JobRule, Needs, Pace

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.queue import Status, WaitsFor
+from condorwatch.core.model.job import Status, WaitsFor
 from condorwatch.core.model.units import DAY, HOUR, MINUTE, Duration, Interval
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import JobRule, Needs, Pace

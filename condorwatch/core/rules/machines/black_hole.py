@@ -10,7 +10,7 @@ from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.history import JobHistory, Run
 from condorwatch.core.model.holds import quoted
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.units import MINUTE, Interval, PerJobCount
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import PoolRule

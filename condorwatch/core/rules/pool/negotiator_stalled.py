@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from condorwatch.core.actions import NUDGE, RESCHEDULE
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Cover, Sighting
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.model.units import MINUTE, Interval
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.jobs import never_negotiated

@@ -2,7 +2,7 @@ import pytest
 
 from condorwatch.core.actions import HOLD
 from condorwatch.core.model.action import Step
-from condorwatch.core.model.queue import Status
+from condorwatch.core.model.job import Status
 from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 

@@ -1,8 +1,8 @@
 import pytest
 
 from condorwatch.core.model.events import Kind
+from condorwatch.core.model.job import Hold, Status
 from condorwatch.core.model.match import Match
-from condorwatch.core.model.queue import Hold, Status
 from condorwatch.core.model.units import GIB
 from condorwatch.core.policy.settings import Mode
 from tests.story import Story

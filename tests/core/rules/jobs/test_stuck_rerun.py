@@ -1,7 +1,7 @@
 import pytest
 
 from condorwatch.core.model.events import Kind, Transfer
-from condorwatch.core.model.queue import Output, Status, Visibility
+from condorwatch.core.model.job import Output, Status, Visibility
 from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
