@@ -24,7 +24,6 @@ class Needs:
     match: bool = False  # match each of those against the slots
     idle_for: float | None = None  # judge the autoclusters of jobs idle this long
     remember_machines: float = 0.0  # match against those that have been away for up to this long, too
-    preemption_policy: bool = False
 
 
 class Pace(Enum):
@@ -65,5 +64,6 @@ class PoolRule(Rule):
     """Finds faults of a machine or of the whole pool, at most one for each."""
 
     check: Callable[[PoolView, Any], Sequence[Sighting]]
+    reads_preemption_policy: bool = False
     may_cover: Cover | None = None  # the most that its findings cover, which is assumed while it raises
     concerns: Callable[[Finding, Sequence[Run]], bool] | None = None  # for `explain`; by default, any idle job

@@ -31,8 +31,13 @@ def settings_of(policy: JobPolicy) -> list[Setting]:
             key = f"{rule}.{key_of(name)}"
             origin = policy.origins.get(f"{rule}.{name}") or policy.origins.get(key, DEFAULT)
             value = policy.modes[rule].value if name == "mode" else getattr(settings, name)
-            found.append(Setting(key, _written(value, typing.get_args(hints[name])), origin))
+            found.append(Setting(key, _written(value, _marks(hints[name])), origin))
     return found
+
+
+def _marks(hint: object) -> tuple[object, ...]:
+    """Those of an annotated type, also where it is optional."""
+    return tuple(mark for part in typing.get_args(hint) for mark in (part, *typing.get_args(part)))
 
 
 def _written(value: object, marks: tuple[object, ...]) -> object:

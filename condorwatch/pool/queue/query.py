@@ -8,6 +8,7 @@ from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Siblings
 from condorwatch.core.model.snapshot import Selector
 from condorwatch.core.policy.overrides import Policy
+from condorwatch.core.rules.rule import PoolRule
 from condorwatch.core.rules.site_rule import OWN_FACTS, condition_name
 from condorwatch.core.rules.site_rule import Settings as CustomSettings
 from condorwatch.core.rules.view import siblings_of
@@ -64,7 +65,9 @@ class RuleNeeds:
             match=tuple(constraint for need, constraint in selecting if need.match),
             progress=tuple(constraint for need, constraint in selecting if need.progress),
             attributes=tuple(sorted({name for need in needs for name in need.attributes})),
-            preemption_policy=any(need.preemption_policy for need in needs),
+            preemption_policy=any(
+                isinstance(rule, PoolRule) and rule.reads_preemption_policy for rule in policy.rules.values()
+            ),
             idle_for=min((need.idle_for for need in needs if need.idle_for is not None), default=None),
             remember_machines=max((need.remember_machines for need in needs), default=0),
             named=(

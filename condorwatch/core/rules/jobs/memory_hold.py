@@ -57,7 +57,8 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
     wanted = max(math.ceil(sizes.too_little * settings.factor), sizes.too_little + 1, rounded)
     new_request = min(wanted, most, most if largest is None else largest)
     is_proved = _reached_limit(hold, sizes)
-    obstacle = _obstacle(hold, sizes, new_request, largest, settings) if is_proved else _UNPROVED
+    is_disproved = not is_proved and bool(sizes.peak and sizes.limit)
+    obstacle = _obstacle(hold, sizes, new_request, largest, settings) or (None if is_proved else _UNPROVED)
     # An owner's expression that makes half of the step up, or more, is trusted with the rest.
     own = (job.ad and job.ad.next_request_mb) or 0
     suffices = (wanted + sizes.too_little) / 2 <= own <= (own if largest is None else largest)
@@ -72,7 +73,7 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
     used = f", having used {_mb(sizes.peak)}" if sizes.peak else ""
     cause, ending = obstacle or ("", f"it should request {_mb(new_request)}")
     return Sighting(
-        summary=f"Held {'for memory' if is_proved else 'with a mention of memory'}{allowed}{used}; {ending}.",
+        summary=f"Held {'with a mention of memory' if is_disproved else 'for memory'}{allowed}{used}; {ending}.",
         cause=f"held for memory{cause}",
         confirmed=is_proved,
         machine=job.history.runs[-1].machine if job.history.runs else None,

@@ -12,7 +12,7 @@ from condorwatch.core.model.subject import THE_POOL
 from condorwatch.core.model.units import HOUR, MINUTE, Count, Interval
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.jobs import repeated_evictions
-from condorwatch.core.rules.rule import Needs, PoolRule
+from condorwatch.core.rules.rule import PoolRule
 from condorwatch.core.rules.view import PoolView
 from condorwatch.core.text.formatting import counted, duration, iso_time, listed
 from condorwatch.core.tracking.causes import PREEMPTED
@@ -156,7 +156,7 @@ RULE: PoolRule = PoolRule(
     name="preemption_thrash",
     settings=Settings,
     check=check,
-    needs=lambda _: Needs(preemption_policy=True),
+    reads_preemption_policy=True,
     concerns=concerns,
     may_cover=Cover(COVERED),
     subcode=19606,
