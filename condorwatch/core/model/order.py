@@ -57,7 +57,7 @@ WHY_WITHHELD = {
     Withheld.BUDGET: "the budget is spent",
     Withheld.NO_REMEDY: "this remedy would not help",
     Withheld.JOB_STATE: "the job is not in a state that this action applies to",
-    Withheld.OVERRULED: "a person released the job or undid an action, and this is no news to them",
+    Withheld.OVERRULED: "a person has overruled condorwatch on this job, by a release or an undo",
     Withheld.OLD_HOLD: "the hold is from before the rule was enforced, or older than its max_age; "
     "old_holds = true asks for such holds too",
     Withheld.NO_RERUN: "the job has started once, and may not run twice",
