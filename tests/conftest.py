@@ -18,6 +18,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 VERSIONS = os.environ.get("CONDORWATCH_TEST_VERSIONS", "23 25").split()
+# For `parametrize("version", ...)`. "mixed" is a pool of the newest version whose machines run the oldest.
+NEWEST = [pytest.param(VERSIONS[-1], marks=pytest.mark.pool)]
+MIXED = [pytest.param("mixed", marks=pytest.mark.pool)]
+EVERY_POOL = [*(pytest.param(version, marks=pytest.mark.pool) for version in VERSIONS), *MIXED]
 
 
 def cannot_run(reason):
@@ -41,17 +45,22 @@ def needs_root():
 @pytest.fixture
 def start_pool(version):
     """`start_pool(config)` gives a running pool, which has an EVENT_LOG unless `event_log=False`."""
-    release = daemons.unpacked(version)
-    if release is None:
+    release, machines = (
+        daemons.unpacked(one) for one in ((VERSIONS[-1], VERSIONS[0]) if version == "mixed" else (version,) * 2)
+    )
+    if release is None or machines is None:
         cannot_run(f"no HTCondor {version} daemons; `make daemons` fetches them")
     if os.getuid() == 0:
         add_accounts()
     # Tests drain, stop and reconfigure their pool, which only root may do unless told otherwise.
     levels = () if os.getuid() == 0 else ("ADMINISTRATOR", "DAEMON", "ADVERTISE_STARTD")
-    rights = "".join(f"ALLOW_{level} = $(ALLOW_{level}) {getpass.getuser()}@pool.test\n" for level in levels)
+    settings = "".join(f"ALLOW_{level} = $(ALLOW_{level}) {getpass.getuser()}@pool.test\n" for level in levels)
+    if machines != release:
+        settings += f"STARTD = {machines}/sbin/condor_startd\nSTARTER = {machines}/sbin/condor_starter\n"
+        settings += "STARTD.USE_SHARED_PORT = False\n"
     with ExitStack() as pools:
         yield lambda config="", event_log=True: pools.enter_context(
-            Pool(release, rights + (EVENT_LOG if event_log else "") + config)
+            Pool(release, settings + (EVENT_LOG if event_log else "") + config)
         )
 
 

@@ -38,6 +38,7 @@ class Run:
     code: int | None = None
     reason: str | None = None
     exit_code: int | None = None
+    cpu_seconds: float | None = None
     was_suspended: bool = False
     checkpointed: bool = False
     excused: bool = False

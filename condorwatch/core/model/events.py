@@ -65,6 +65,7 @@ class Event(NamedTuple):
     code: int | None = None  # hold code or vacate code
     subcode: int | None = None
     cpus: float | None = None  # cores of the slot
+    cpu_seconds: float | None = None  # of the run that it ends
     image_kb: int | None = None
     rss_kb: int | None = None
     memory_mb: int | None = None  # MemoryUsage

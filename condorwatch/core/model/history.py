@@ -37,6 +37,7 @@ class Run:
     code: int | None = None
     reason: str | None = None
     exit_code: int | None = None  # 128 + the signal, if one ended it
+    cpu_seconds: float | None = None
     was_suspended: bool = False
     checkpointed: bool = False
     excused: bool = False  # a person has overruled condorwatch since, so it is no evidence

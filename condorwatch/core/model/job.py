@@ -97,6 +97,7 @@ class JobAd:
     status: Status
     entered_status: float
     submitted: float | None = None
+    materialized: float | None = None  # when it appeared, if later; 23.x does not say
     universe: int = 5
     groups: tuple[str, ...] = ()  # its accounting group, with and without the user
     batch: str | None = None

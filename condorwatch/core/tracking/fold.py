@@ -125,7 +125,7 @@ class EventFolder:
         # With no earlier event the start is only missing from the log.
         started = run is not None or (history.status is None and event.kind == Kind.EVICTED and error is None)
         run = run or error or Run(None)
-        run.end, run.code = event.time, event.code
+        run.end, run.code, run.cpu_seconds = event.time, event.code, event.cpu_seconds
         run.machine, run.slot, run.cpus = run.machine or event.machine, run.slot or event.slot, run.cpus or event.cpus
         run.reason = (error.reason if error else None) or event.reason
         run.checkpointed |= event.checkpointed
@@ -163,7 +163,7 @@ class EventFolder:
         run = self._life.stop_run(history, event.time)
         if run:
             run.exit_code, run.cpus = _exit_code(event), run.cpus or event.cpus
-            run.reason = event.reason
+            run.reason, run.cpu_seconds = event.reason, event.cpu_seconds
             self._life.record(history, run, ending)
         history.expected_ending = history.last_error = None
         return run

@@ -8,7 +8,7 @@ import htcondor2
 
 from condorwatch.core.model.events import Event, JobId, Kind
 from condorwatch.eventlog.parse.cleaning import CLEANERS, TITLES, Garbled, as_text
-from condorwatch.eventlog.parse.fields import Fields, decoded_fields, usage_table
+from condorwatch.eventlog.parse.fields import Fields, cpu_seconds, decoded_fields, usage_table
 from condorwatch.eventlog.parse.framing import Fault, Frame
 from condorwatch.eventlog.parse.timestamps import Clock
 from condorwatch.eventlog.rows import DETAILS_START, Row
@@ -19,6 +19,7 @@ _NAMES = Event._fields[DETAILS_START:]
 _PLACES = {name: place for place, name in enumerate(_NAMES)}
 _NO_DETAILS: Details = tuple(Event._field_defaults[name] for name in _NAMES)
 _CPUS, _MEMORY, _REQUEST = (_PLACES[name] for name in ("cpus", "memory_mb", "request_memory_mb"))
+_CPU_SECONDS = _PLACES["cpu_seconds"]
 _WITH_TABLE = (int(Kind.EVICTED), int(Kind.TERMINATED))
 _NO_JOB = (b"-01.-01", b"-1.-1", b"000.000", b"0.0")
 _REMEMBERED_CHARACTERS = 8_000_000
@@ -78,6 +79,7 @@ class Decoder:
             if found and with_table:
                 filled = list(found)
                 filled[_CPUS], filled[_MEMORY], filled[_REQUEST] = usage_table(with_table)
+                filled[_CPU_SECONDS] = cpu_seconds(with_table)
                 found = tuple(filled)
             details[key] = found
         return details

@@ -27,6 +27,8 @@ _REASONS = {
 _CODES_WITH_A_USERS_TEXT = (1, 3, 15, 16)  # condor_hold, the job's own policy, submitted on hold, spooling
 _TABLE_TITLE = re.compile(r"Partitionable Resources +: +Usage +Request( +Allocated)?\s")
 _NUMBERS = r" *:((?: +\d{1,15}(?:\.\d{1,9})?){1,3})\s"
+_CLOCK = r"(\d{1,9}) (\d\d):(\d\d):(\d\d)"
+_RUN_USAGE = re.compile(rf"Usr {_CLOCK}, Sys {_CLOCK} +- +Run Remote", re.ASCII)
 _CPUS_ROW = re.compile(rf"Cpus{_NUMBERS}", re.ASCII)
 _MEMORY_ROW = re.compile(rf"Memory \(MB\){_NUMBERS}", re.ASCII)
 
@@ -91,6 +93,16 @@ def usage_table(text: str) -> tuple[float | None, int | None, int | None]:
         float(cpus[1].split()[-1]) if cpus else None,
         int(float(numbers[-2])) if len(numbers) > 1 else None,
         int(float(numbers[-1])) if numbers else None,
+    )
+
+
+def cpu_seconds(text: str) -> float | None:
+    """Of the run that an evict or terminate event ends."""
+    found = _RUN_USAGE.search(text)
+    return (
+        sum(int(part) * size for part, size in zip(found.groups(), (86400, 3600, 60, 1) * 2, strict=True))
+        if found
+        else None
     )
 
 

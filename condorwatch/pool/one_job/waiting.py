@@ -15,7 +15,7 @@ from condorwatch.pool import daemons
 from condorwatch.pool.constraints import these_jobs
 from condorwatch.pool.one_job.details import Wait
 from condorwatch.pool.one_job.readers import Bindings
-from condorwatch.pool.queue.job_ads import PARALLEL_UNIVERSE, was_released_early
+from condorwatch.pool.queue.idleness import PARALLEL_UNIVERSE, was_released_early
 from condorwatch.worker import Problem
 
 OVERDUE = 600  # cycles are a minute apart by default

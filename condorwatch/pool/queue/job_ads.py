@@ -31,11 +31,11 @@ from condorwatch.core.model.job import (
     Hold,
     JobAd,
     Status,
-    WaitsFor,
     is_our_reason,
 )
 from condorwatch.core.rules.site_rule import OWN_FACTS
 from condorwatch.pool.daemons import ScheddSettings
+from condorwatch.pool.queue.idleness import IDLE_ATTRIBUTES, last_vacate, waits_for, was_released_early
 from condorwatch.pool.queue.query import FromLogs, QueueQuery
 
 # The schedd adds whatever these refer to. Requirements is left out: it would double the cost of a sweep.
@@ -46,14 +46,12 @@ ATTRIBUTES = """
     LastSuspensionTime TransferringInput TransferringOutput TransferQueued JobCheckpointNumber LastCkptTime
     RemoteUserCpu RemoteSysCpu StatsLifetimeStarter GPUsAverageUsage ImageSize ImageSize_RAW ResidentSetSize
     ResidentSetSize_RAW MemoryUsage RequestMemory NumHolds HoldReason HoldReasonCode HoldReasonSubCode
-    PeriodicRemove PeriodicRelease OnEvictChecks TransformOnEvict DeferralTime CronMinute CronHour JobCoolDownExpiration
-    ConcurrencyLimits ConcurrencyLimitsExpr WantMatchmaking CondorwatchIgnore CondorwatchProfile
+    PeriodicRemove PeriodicRelease OnEvictChecks TransformOnEvict CondorwatchIgnore CondorwatchProfile
     QDate NumVacates NumVacatesPreExecution LastRemoteWallClockTime LastJobStatus
     User MemoryProvisioned LastHoldReason LastHoldReasonSubCode ReleaseReason LastReleaseReason
-    TotalSubmitProcs JobMaterializeNextProcId
+    TotalSubmitProcs JobMaterializeNextProcId JobMaterializeDate
     Iwd Out Err StreamOut StreamErr ShouldTransferFiles FileSystemDomain
 """.split()  # noqa: SIM905
-PARALLEL_UNIVERSE = 11
 # A remove policy that waits less than this gives nobody the time to release the job.
 AT_ONCE = 600
 
@@ -89,7 +87,7 @@ class JobReader:
             *self._progress,
         ]
         self.projection = sorted(
-            {*ATTRIBUTES, *needs.attributes, *references([*expressions, *site.remove, *site.release])}
+            {*ATTRIBUTES, *IDLE_ATTRIBUTES, *needs.attributes, *references([*expressions, *site.remove, *site.release])}
         )
 
     def wants_match(self, ad: ClassAd) -> bool:
@@ -115,6 +113,7 @@ class JobReader:
             status=status,
             entered_status=entered,
             submitted=number(ad, "QDate"),
+            materialized=number(ad, "JobMaterializeDate"),
             universe=whole(ad, "JobUniverse") or 0,
             groups=groups_of(text(ad, "AccountingGroup"), text(ad, "AcctGroup")),
             batch=stated_text(ad, "JobBatchName"),
@@ -126,7 +125,7 @@ class JobReader:
             has_executed=executing is not None,
             executing_since=executing if executing and started and executing >= started else None,
             previous_start=number(ad, "JobLastStartDate"),
-            last_vacate=_last_vacate(ad, status),
+            last_vacate=last_vacate(ad, status),
             vacates=None if vacates is None else vacates - (whole(ad, "NumVacatesPreExecution") or 0),
             slot=text(ad, "RemoteHost"),
             last_slot=text(ad, "LastRemoteHost"),
@@ -233,37 +232,8 @@ def _true_after(policies: list[ExprTree], ad: ClassAd, waits: tuple[int, ...]) -
     return False
 
 
-def _last_vacate(ad: ClassAd, status: Status) -> float | None:
-    """On 25.x LastVacateTime stays at a job's first vacate, so after that the end of its last run stands in."""
-    started = number(ad, "JobLastStartDate" if status in ON_A_SLOT else "JobCurrentStartDate")
-    if (whole(ad, "NumVacates") or 0) > 1 and started:
-        return started + (number(ad, "LastRemoteWallClockTime") or 0)
-    return number(ad, "LastVacateTime")
-
-
-def was_released_early(ad: ClassAd) -> bool:
-    """A schedd leaves such a job out of every negotiation, until a submit or a release has it list its jobs again."""
-    if (whole(ad, "JobStatus"), whole(ad, "LastJobStatus")) != (Status.IDLE, Status.HELD):
-        return False
-    ended, released = _last_vacate(ad, Status.IDLE), number(ad, "EnteredCurrentStatus")
-    return ended is not None and released is not None and ended >= released
-
-
 def _hold(ad: ClassAd, since: float) -> Hold:
     return Hold(since, whole(ad, "HoldReasonCode"), whole(ad, "HoldReasonSubCode"), text(ad, "HoldReason"))
-
-
-def waits_for(ad: ClassAd, now: float) -> WaitsFor | None:
-    """What keeps an idle job waiting by design, even beside a free slot."""
-    if (number(ad, "JobCoolDownExpiration") or 0) > now:
-        return WaitsFor.COOL_DOWN
-    if (number(ad, "DeferralTime") or 0) > now or "CronMinute" in ad or "CronHour" in ad:
-        return WaitsFor.DEFERRAL
-    if text(ad, "ConcurrencyLimits") or "ConcurrencyLimitsExpr" in ad:
-        return WaitsFor.CONCURRENCY_LIMIT
-    if whole(ad, "JobUniverse") == PARALLEL_UNIVERSE or evaluate(ad, "WantMatchmaking") is False:
-        return WaitsFor.ANOTHER_SCHEDULER
-    return None
 
 
 def logs_of(ad: ClassAd) -> tuple[str, ...]:

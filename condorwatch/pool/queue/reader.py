@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from classad2 import ClassAd
 
-from condorwatch.classads.values import flag, job_id, number, stated_text, text, whole
+from condorwatch.classads.values import flag, job_id, stated_text, whole
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.job import ON_A_SLOT, UNMANAGED_UNIVERSES, JobAd, Status
 from condorwatch.core.model.match import Match
@@ -21,8 +21,8 @@ from condorwatch.pool.quarantine import JobCulprit, Quarantine
 from condorwatch.pool.queue import autoclusters
 from condorwatch.pool.queue.autoclusters import Group
 from condorwatch.pool.queue.job_ads import JobReader, SitePolicy, logs_of
-from condorwatch.pool.queue.output import look_at_output
 from condorwatch.pool.queue.programs import programs
+from condorwatch.pool.queue.progress import claimed_slots, with_progress
 from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
 from condorwatch.pool.queue.selectors import try_selectors
 from condorwatch.pool.slots.absent import call_roll
@@ -153,22 +153,12 @@ class QueueReader:
                 self._running[job] = ad
 
     def _watch_progress(self) -> None:
-        """Adds what the slots and the output files say about the jobs' progress."""
-        if not self._running:
-            return
         try:
-            machine = next(iter(self._ads[job].global_id for job in self._running)).partition("#")[0]
-            ours = f'regexp("^{re.sub(r"[^A-Za-z0-9-]", ".", machine)}#", GlobalJobId)'
-            claimed = daemons.ask_collector("Startd", ours, ["Name", "GlobalJobId", "CpusUsage", "FileSystemDomain"])
+            slots = claimed_slots([self._ads[job] for job in self._running])
         except Problem as problem:
             self._warn(problem)
-            claimed = []
-        slots = {(text(slot, "GlobalJobId"), text(slot, "Name")): slot for slot in claimed}
-        for job, ad in self._running.items():
-            read = self._ads[job]
-            slot = slots.get((read.global_id, read.slot)) or ClassAd()
-            output = look_at_output(ad, text(slot, "FileSystemDomain"), self._query.skip)
-            self._ads[job] = replace(read, slot_cpu_usage=number(slot, "CpusUsage"), output=output)
+            slots = {}
+        self._ads |= with_progress({job: (self._ads[job], ad) for job, ad in self._running.items()}, slots, self._query)
 
     def _match(self, leaders: Collection[JobId]) -> dict[JobId, Match]:
         """Matches the leaders, and the jobs that a rule wants matched. Slots can refer to any attribute of a job."""
