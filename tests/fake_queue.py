@@ -42,6 +42,7 @@ class FakeQueue:
             self._conclude(order, receipt, entry)
             if receipt.result is ActionResult.DONE and order.job:
                 self._apply(order)
+        return True
 
     def _conclude(self, order, receipt, entry):
         self.story.engine.conclude(order, receipt, self.story.now, entry)

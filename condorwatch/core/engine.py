@@ -7,7 +7,7 @@ from math import inf
 from typing import Protocol
 
 from condorwatch.core.deciding.bookkeeping import Bookkeeper
-from condorwatch.core.deciding.budgets import Spending
+from condorwatch.core.deciding.budgets import ACCOUNTS, Spending
 from condorwatch.core.deciding.decider import Decider, Plan
 from condorwatch.core.deciding.detector import Detector
 from condorwatch.core.deciding.gate import Conditions
@@ -17,7 +17,6 @@ from condorwatch.core.model.snapshot import Snapshot
 from condorwatch.core.model.subject import Group
 from condorwatch.core.model.units import DAY, MINUTE
 from condorwatch.core.policy.overrides import Policy
-from condorwatch.core.policy.settings import Mode
 from condorwatch.core.rules.rule import PoolRule
 from condorwatch.core.tracking import clock
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN, EventFolder
@@ -42,8 +41,8 @@ class Queue(Protocol):
     def look_up(self, wanted: dict[JobId, bool]) -> bool:
         """Reads these jobs afresh, thoroughly where True, for `Engine.observe`. Returns whether it could."""
 
-    def carry_out(self, plan: Plan) -> None:
-        """Gives each order to `Engine.begin` and `Engine.conclude`, and each rehearsal to the latter."""
+    def carry_out(self, plan: Plan) -> bool:
+        """Has the engine `begin` and `conclude` each order. Returns False if it had to `postpone` some."""
 
 
 class Engine:
@@ -59,13 +58,13 @@ class Engine:
     ) -> None:
         self.state = state or State()
         self.live = live
-        self.spent = {mode: Spending(self.state) for mode in Mode}
+        self.spent = {account: Spending(self.state) for account in ACCOUNTS}
         self._life = Lifecycle(self.state, kept_per_job)
         self._reconciler = Reconciler(self._life)
         answering = [name for name, rule in policy.rules.items() if rule.answers_interruptions]
         self.fold = EventFolder(self._life, ACCOMPANIES_WHILE_BLIND if live else ACCOMPANIES_WITHIN, answering).fold
         results = Bookkeeper(self._life, self.spent, live, lambda key: self._detector.changed.add(key))
-        self.begin, self.conclude = results.begin, results.conclude
+        self.begin, self.conclude, self.postpone = results.begin, results.conclude, results.postpone
         self.state.memory.first_start = self.state.memory.first_start or now
         clock.rewind(self.state, now, policy.safety.storm.cooldown)
         self._restore(now)
@@ -160,8 +159,7 @@ class Engine:
             if not self._decider.has_work(conditions):
                 return
             plan = self._decider.decide(conditions)
-            queue.carry_out(plan)
-            if plan.unconfirmed and not queue.look_up(plan.unconfirmed):
+            if not queue.carry_out(plan) or (plan.unconfirmed and not queue.look_up(plan.unconfirmed)):
                 return
 
     def _detect(self, now: float) -> None:

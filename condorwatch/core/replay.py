@@ -2,27 +2,20 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from math import inf
 
 from condorwatch.core.deciding.decider import Plan
 from condorwatch.core.deciding.gate import Conditions
+from condorwatch.core.deciding.suspicions import Suspicions
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.events import Event, JobId
 from condorwatch.core.model.findings import Finding
-from condorwatch.core.model.order import ActionResult, Order, Receipt
+from condorwatch.core.model.order import ActionResult, Receipt, Rehearsal
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.tracking.lifecycle import KEPT_PER_JOB
 from condorwatch.core.tracking.state import News
 
 PRUNE_EVERY = 50_000  # events
-
-
-@dataclass(frozen=True, slots=True)
-class Rehearsal:
-    time: float
-    order: Order
-    receipt: Receipt
 
 
 class Replay:
@@ -45,6 +38,8 @@ class Replay:
         self.actions: list[Rehearsal] = []
         self.rule_errors: dict[str, str] = {}
         self._listener = listener
+        self._rehearsed: list[Rehearsal] = []
+        self._suspicions = Suspicions(policy)
         self._prune_at = PRUNE_EVERY
 
     def feed(self, events: Iterable[Event]) -> None:
@@ -68,7 +63,9 @@ class Replay:
                 self._advance(until)
             self.engine.wind_up(self.now)
             self._tick()
-        self._take_news()
+        self._take_news(is_last=True)
+        self.findings.sort(key=lambda finding: finding.id)
+        self.actions.sort(key=lambda rehearsal: rehearsal.time)
 
     def _advance(self, time: float) -> None:
         if self.first_time is None:
@@ -89,15 +86,19 @@ class Replay:
     def look_up(self, wanted: dict[JobId, bool]) -> bool:
         return False
 
-    def carry_out(self, plan: Plan) -> None:
-        self.actions += [Rehearsal(self.now, order, receipt) for order, receipt in plan.withheld]
+    def carry_out(self, plan: Plan) -> bool:
+        self._rehearsed += [Rehearsal(self.now, order, receipt) for order, receipt in plan.withheld]
         for order in plan.rehearsals:
             receipt = Receipt(ActionResult.WOULD)
-            self.actions.append(Rehearsal(self.now, order, receipt))
+            self._rehearsed.append(Rehearsal(self.now, order, receipt))
             self.engine.conclude(order, receipt, self.now)
+        return True
 
-    def _take_news(self) -> None:
+    def _take_news(self, is_last: bool = False) -> None:
         news = self.engine.take_news()
+        news.opened, rehearsed = self._suspicions.sift(news, self._rehearsed, self.engine.state if is_last else None)
+        self._rehearsed = []
+        self.actions += rehearsed
         self.findings += news.opened
         self.rule_errors |= {rule: f"{subject}: {error}" for rule, subject, error in news.rule_errors}
         if self._listener:

@@ -10,8 +10,8 @@ from condorwatch.core.model.action import Action
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Ending, JobHistory, Run
 from condorwatch.core.model.job import Status
-from condorwatch.core.model.order import Withheld
-from condorwatch.core.replay import Rehearsal, Replay
+from condorwatch.core.model.order import Rehearsal, Withheld
+from condorwatch.core.replay import Replay
 from condorwatch.core.tracking.places import parent_slot
 from condorwatch.core.tracking.state import News
 

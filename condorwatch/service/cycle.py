@@ -11,7 +11,6 @@ from condorwatch.core.deciding.gate import Conditions
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.snapshot import Submission
-from condorwatch.core.policy.settings import Mode
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
 from condorwatch.eventlog.live.follower import Reading, source_id
 from condorwatch.pool.client import PoolClient
@@ -122,7 +121,7 @@ class Cycle:
         self.recorder.announce_actions()
         self._metrics.show_breakers(self.engine.state.memory.open_breakers)
         self._metrics.jobs_tracked.set(len(self.engine.state.histories))
-        self._metrics.budget_used.set(max(len(self.engine.spent[mode]) for mode in Mode))
+        self._metrics.budget_used.set(max(map(len, self.engine.spent.values())))
 
     def conditions(self) -> Conditions:
         self._check_clock()
@@ -132,8 +131,8 @@ class Cycle:
             self.engine.settle_until(now - ACCOMPANIES_WITHIN)
         return Conditions(now, self.paused, not self._facts_are_fresh, confirmed_since=self._started)
 
-    def carry_out(self, plan: Plan) -> None:
-        self._executor.carry_out(plan)
+    def carry_out(self, plan: Plan) -> bool:
+        return self._executor.carry_out(plan)
 
     @property
     def _schedd_is_up(self) -> bool:

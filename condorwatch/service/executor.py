@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from condorwatch.core.actions import NOTIFY, NUDGE
+from condorwatch.core.deciding.budgets import Account
 from condorwatch.core.deciding.decider import Plan
 from condorwatch.core.engine import Engine
 from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
 from condorwatch.core.model.units import DAY
-from condorwatch.core.policy.settings import Mode
 from condorwatch.core.text.grouping import grouped
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.constraints import batches
@@ -19,6 +19,7 @@ from condorwatch.worker import Problem, WorkerFailed
 
 # Each call makes the schedd read its whole queue. Up to this many alike jobs still get a reason of their own.
 SINGLY = 5
+EDIT_FOR = 0.5  # seconds of a cycle
 LONGEST_WAIT_TO_SETTLE = 60
 
 
@@ -55,8 +56,7 @@ class Executor:
         ledger, now = self._recorder.ledger, time.time()
         for entry in ledger.spent_since(now - self._engine.policy.safety.budget.window):
             if entry.order.costs_budget:
-                mode = Mode.OBSERVE if entry.receipt.result is ActionResult.WOULD else Mode.ENFORCE
-                self._engine.spent[mode].add(entry.order)
+                self._engine.spent[Account.of(entry.order)].add(entry.order)
         for spending in self._engine.spent.values():
             spending.rewind(now)
         for entry in ledger.spent_since(now - self._notices.settings.min_interval):
@@ -71,16 +71,29 @@ class Executor:
             else:
                 self._unsettled[entry.id] = _Unsettled(entry.order, due=0)
 
-    def carry_out(self, plan: Plan) -> None:
+    def carry_out(self, plan: Plan) -> bool:
+        """Urgent orders go first. Edits are slow, so those that find no time wait for the next cycle."""
         for order, receipt in plan.withheld:
             self._recorder.add(order, receipt)
-        for order in plan.rehearsals:
-            if prepared := self._prepare(order):
-                self._drop(prepared, Receipt(ActionResult.WOULD))
         self._post([order for order in plan.orders if order.action is NOTIFY])
-        for line in grouped((order for order in plan.orders if order.action is not NOTIFY), _batch_key, SINGLY):
-            for batch in batches(line):
-                self._execute([prepared for order in batch if (prepared := self._prepare(order))])
+        orders = sorted((order for order in plan.orders if order.action is not NOTIFY), key=lambda o: not o.urgent)
+        work = [(batch, self._execute) for line in grouped(orders, _batch_key, SINGLY) for batch in batches(line)]
+        work += [([order], self._rehearse) for order in plan.rehearsals]
+        edited_for, is_whole = 0.0, True
+        for batch, do in work:
+            started, is_slow = time.monotonic(), _edits(batch[0]) and self._engine.live and not batch[0].urgent
+            if is_slow and edited_for > EDIT_FOR:
+                is_whole = False
+                for order in batch:
+                    self._engine.postpone(order)
+                continue
+            do([prepared for order in batch if (prepared := self._prepare(order))])
+            edited_for += time.monotonic() - started if is_slow else 0
+        return is_whole
+
+    def _rehearse(self, orders: list[Order]) -> None:
+        for order in orders:
+            self._drop(order, Receipt(ActionResult.WOULD))
 
     def _prepare(self, order: Order) -> Order | None:
         if not self._engine.live:
@@ -88,7 +101,7 @@ class Executor:
         prepared: Order | Receipt = order
         if not self._may_act():
             prepared = Receipt.withhold(Withheld.STALE)
-        elif order.edits or order.avoid:
+        elif _edits(order):
             try:
                 prepared = self._pool.prepare(order)
             except Problem as problem:
@@ -181,6 +194,10 @@ class Executor:
         return case is not None and case.opened_at is not None
 
 
+def _edits(order: Order) -> bool:
+    return bool(order.edits or order.avoid)
+
+
 def _batch_key(order: Order) -> object:
     """Edits differ from job to job, so each is a batch of its own."""
-    return order.job if order.edits or order.avoid else None, order.rule, order.action, order.cause
+    return order.job if _edits(order) else None, order.rule, order.action, order.cause

@@ -58,6 +58,8 @@ class Progress:
     cpu_flat_to: float | None = None
     output: Visibility | None = None
     output_size: int | None = None
+    output_looked_at: float | None = None
+    scratch_mark: int | None = None
 
 
 @stores(job.Hold)
@@ -223,6 +225,7 @@ class Order:
     next_action: Action | None = None
     next_after: float = 0.0
     owner_asked: bool = False
+    urgent: bool = False
     by_person: bool = False
     confirmed: bool = True
     enforced: bool = True

@@ -21,6 +21,7 @@ from condorwatch.config.units import LONGEST, parse_duration
 from condorwatch.core.replay import Replay
 from condorwatch.core.text.formatting import counted, printable
 from condorwatch.eventlog.saved.discovery import LogDiscovery
+from condorwatch.report.notes import notes
 from condorwatch.report.page import render_page
 from condorwatch.report.trial import Trial
 from condorwatch.store.ledger import Entry
@@ -85,6 +86,7 @@ def _as_json(trials: Sequence[Trial], skipped: int) -> dict[str, object]:
         "jobs": played.jobs,
         "findings": list(map(finding_json, played.findings)),
         "actions": list(map(action_json, _entries(played))),
+        "notes": notes(played),
         "backtest": backtest_json(trials[0].scorecard),
         "compare": others[0] if others else None,
     }
@@ -100,6 +102,9 @@ def _print(trials: Sequence[Trial], every: bool, zone: tzinfo | None) -> None:
         console().print("", findings_table(played.findings, every, zone), sep="\n")
     if played.actions:
         console().print("", actions_table(_entries(played), every, zone), sep="\n")
+    for note in notes(played):
+        say("")
+        say(note, "yellow")
     if len(trials) > 1:
         print_comparison(*trials)
     elif played.jobs:

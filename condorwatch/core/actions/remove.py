@@ -1,5 +1,6 @@
 """Removes the job, which cannot be undone."""
 
+from condorwatch.core.actions.hold import HOLD
 from condorwatch.core.model.action import Action, ReadBack
 from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import Order
@@ -7,6 +8,7 @@ from condorwatch.core.model.order import Order
 
 class Remove(Action):
     will = "remove the job"
+    stand_in = HOLD
     ends_hold = True
     command = "Remove"
     stops_job = True

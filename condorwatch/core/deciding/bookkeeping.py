@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from condorwatch.core.actions import RELEASE
 from condorwatch.core.deciding import ladder
-from condorwatch.core.deciding.budgets import Spending
+from condorwatch.core.deciding.budgets import Account, Spending
 from condorwatch.core.model.order import ActionResult, Order, Receipt
 from condorwatch.core.model.subject import Subject
-from condorwatch.core.policy.settings import Mode
 from condorwatch.core.tracking.lifecycle import Lifecycle
 from condorwatch.core.tracking.state import Case
 
@@ -16,7 +15,11 @@ class Bookkeeper:
     """`changed` is told of each case that has to be decided again."""
 
     def __init__(
-        self, life: Lifecycle, spent: dict[Mode, Spending], live: bool, changed: Callable[[tuple[Subject, str]], None]
+        self,
+        life: Lifecycle,
+        spent: dict[Account, Spending],
+        live: bool,
+        changed: Callable[[tuple[Subject, str]], None],
     ) -> None:
         self._life = life
         self._state = life.state
@@ -34,13 +37,19 @@ class Bookkeeper:
         if order.action.run_ending and order.job in self._state.histories:
             self._state.histories[order.job].expected_ending = order.action.run_ending
 
+    def postpone(self, order: Order) -> None:
+        """There was no time for it. It is decided anew at the next step."""
+        if order.costs_budget:
+            self._spent[Account.of(order)].refund(order)
+        self._changed((order.subject, order.rule))
+
     def conclude(self, order: Order, receipt: Receipt, now: float, entry: int | None = None) -> None:
         """Takes the result of an order or a rehearsal. An unknown result leaves the case waiting for a known one."""
         if receipt.result is ActionResult.UNKNOWN:
             return
         happened = receipt.result in (ActionResult.DONE, ActionResult.WOULD)
         if not happened and order.costs_budget:
-            self._spent[Mode.ENFORCE if order.enforced else Mode.OBSERVE].refund(order)
+            self._spent[Account.of(order)].refund(order)
         history = self._state.histories.get(order.job) if order.job else None
         if history and order.action.run_ending and not happened:
             history.expected_ending = None

@@ -10,6 +10,20 @@ from condorwatch.core.policy.settings import Budget
 from condorwatch.core.tracking.state import State
 
 
+class Account(NamedTuple):
+    """Each has the whole budget, so neither rehearsals nor a backlog of repairs can use up an urgent hold's."""
+
+    enforced: bool
+    urgent: bool
+
+    @classmethod
+    def of(cls, order: Order) -> Self:
+        return cls(order.enforced, order.urgent)
+
+
+ACCOUNTS = [Account(enforced, urgent) for enforced in (True, False) for urgent in (True, False)]
+
+
 class Charge(NamedTuple):
     time: float
     owner: str | None
@@ -22,7 +36,7 @@ class Charge(NamedTuple):
 
 
 class Spending:
-    """The actions inside the budget's window. Rehearsed ones have an account of their own."""
+    """One account's actions inside the budget's window."""
 
     def __init__(self, state: State) -> None:
         self._state = state

@@ -10,7 +10,7 @@ from math import inf
 from condorwatch.core.actions import NOTIFY, REPORT
 from condorwatch.core.deciding import ladder
 from condorwatch.core.deciding.breakers import Breakers
-from condorwatch.core.deciding.budgets import Spending
+from condorwatch.core.deciding.budgets import Account, Spending
 from condorwatch.core.deciding.deadlines import Deadlines
 from condorwatch.core.deciding.detector import Detector
 from condorwatch.core.deciding.due_steps import Due, order_for
@@ -40,7 +40,7 @@ class Plan:
 
 
 class Decider:
-    def __init__(self, state: State, policy: Policy, detector: Detector, spent: dict[Mode, Spending], live: bool):
+    def __init__(self, state: State, policy: Policy, detector: Detector, spent: dict[Account, Spending], live: bool):
         self._state = state
         self._policy = policy
         self._detector = detector
@@ -49,14 +49,16 @@ class Decider:
         self._requests = Requests(state, policy, detector, spent)
         self._timers = Deadlines[Key]()
         self._blocked: dict[Withheld, set[Key]] = {why: set() for why in LIFTED_WITH_TIME}
-        self._over_budget: dict[tuple[Mode, str | None], dict[Key, None]] = defaultdict(dict)  # in order of arrival
+        self._over_budget: dict[tuple[Account, str | None], dict[Key, None]] = defaultdict(dict)  # in order of arrival
         self._breakers = Breakers(state, policy, detector.sightings)
 
     def next_deadline(self) -> float:
         deadlines = [self._timers.earliest]
         budget = self._policy.safety.budget
-        for mode, owner in self._over_budget:
-            deadlines.append(-inf if self._spent[mode].room(budget, owner) else self._spent[mode].next_room(budget))
+        for account, owner in self._over_budget:
+            deadlines.append(
+                -inf if self._spent[account].room(budget, owner) else self._spent[account].next_room(budget)
+            )
         return min([*deadlines, *self._state.memory.breakers.values()])
 
     def has_work(self, conditions: Conditions) -> bool:
@@ -81,12 +83,11 @@ class Decider:
         for rule in {item.rule.name for item in due}:
             self._breakers.update(rule, now)
         for rule in () if conditions.stale else {rule for _, rule in keys}:
-            self._breakers.stop_if_broad(rule, self._spent[Mode.ENFORCE].jobs_of(rule))
-        reserved = [(item.mode, self._decide(item, plan, now, conditions)) for item in self._in_fair_order(due)]
+            self._breakers.stop_if_broad(rule, self._spent[Account(enforced=True, urgent=False)].jobs_of(rule))
+        reserved = [self._decide(item, plan, now, conditions) for item in self._in_fair_order(due)]
         # An unconfirmed action holds its place in the budget only while the others are decided.
-        for mode, order in reserved:
-            if order:
-                self._spent[mode].refund(order)
+        for order in filter(None, reserved):
+            self._spent[Account.of(order)].refund(order)
         return plan
 
     def _take_keys(self, now: float, conditions: Conditions) -> set[Key]:
@@ -108,12 +109,12 @@ class Decider:
         budget = self._policy.safety.budget
         for spending in self._spent.values():
             spending.expire(budget, now)
-        for (mode, owner), waiting in list(self._over_budget.items()):
-            for key in list(islice(waiting, self._spent[mode].room(budget, owner))):
+        for (account, owner), waiting in list(self._over_budget.items()):
+            for key in list(islice(waiting, self._spent[account].room(budget, owner))):
                 del waiting[key]
                 yield key
             if not waiting:
-                del self._over_budget[mode, owner]
+                del self._over_budget[account, owner]
 
     def _due(self, key: Key, now: float) -> Due | None:
         subject, name = key
@@ -160,14 +161,14 @@ class Decider:
         queues: dict[str, deque[Due]] = defaultdict(deque)
         for item in sorted(due, key=lambda item: (item.case.opened_at, str(item.subject), item.rule.name)):
             queues[item.owner or ""].append(item)
-        turns = [(self._spent[queue[0].mode].used(queue[0].owner), owner) for owner, queue in queues.items()]
+        turns = [(self._spent[queue[0].account].used(queue[0].owner), owner) for owner, queue in queues.items()]
         heapq.heapify(turns)
         while turns:
             _, owner = heapq.heappop(turns)
             item = queues[owner].popleft()
             yield item
             if queues[owner]:
-                heapq.heappush(turns, (self._spent[item.mode].used(item.owner), owner))
+                heapq.heappush(turns, (self._spent[item.account].used(item.owner), owner))
 
     def _decide(self, item: Due, plan: Plan, now: float, conditions: Conditions) -> Order | None:
         """Adds the item to the plan. Returns its order if that only reserved a place in the budget."""
@@ -183,7 +184,7 @@ class Decider:
             self._timers.book(key, now + wait)
             return None
         if order.costs_budget:
-            self._spent[item.mode].add(order)
+            self._spent[item.account].add(order)
         if order.job and not is_confirmed:
             plan.unconfirmed[order.job] = plan.unconfirmed.get(order.job, False) or item.rule.needs is not None
             self._detector.changed.add(key)
@@ -205,7 +206,7 @@ class Decider:
         if why in self._blocked:
             self._blocked[why].add(key)
         elif why is Withheld.BUDGET:
-            self._over_budget[item.mode, item.owner][key] = None
+            self._over_budget[item.account, item.owner][key] = None
         # Passing staleness must not make the ledger repeat the lasting reason behind it.
         if why is not item.case.withheld and not (why is Withheld.STALE and item.case.withheld):
             item.case.withheld = why

@@ -96,7 +96,8 @@ class Detector:
         view = JobView(state, history, now)
         if self._custom_rules:
             time_conditions(state, history, self._custom_rules)
-        settings = self._policy.for_job(state.owner(job), state.ads.get(job)).settings
+        policy = self._policy.for_job(state.owner(job), state.ads.get(job))
+        settings, view.profile_trouble = policy.settings, policy.profile_trouble
         cases = state.cases.get(job, {})
         found: dict[str, Sighting] = {}
         failed = []

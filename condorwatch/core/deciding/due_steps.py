@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from condorwatch.core.actions import RELEASE, REPORT
+from condorwatch.core.deciding.budgets import Account
 from condorwatch.core.deciding.gate import Request
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.events import JobId
@@ -37,6 +38,10 @@ class Due:
     def mode(self) -> Mode:
         return self.policy.modes[self.rule.name]
 
+    @property
+    def account(self) -> Account:
+        return Account(self.mode is Mode.ENFORCE, self.sighting.never_rerun)
+
 
 def order_for(item: Due, request: Request, now: float) -> Order:
     step, sighting = item.step, item.sighting
@@ -51,7 +56,7 @@ def order_for(item: Due, request: Request, now: float) -> Order:
         decided_at=now,
         summary=sighting.summary,
         cause=sighting.cause,
-        advice=item.rule.advice,
+        advice=(request.owner_asked and item.policy.profile_trouble) or item.rule.advice,
         subcode=item.rule.subcode,
         evidence_at=sighting.evidence_at,
         guard=guard.for_any_run() if guard and sighting.never_rerun else guard,
@@ -61,6 +66,7 @@ def order_for(item: Due, request: Request, now: float) -> Order:
         next_action=following.action if following else None,
         next_after=following.after if following else 0,
         owner_asked=request.owner_asked,
+        urgent=sighting.never_rerun,
         confirmed=sighting.confirmed,
         enforced=item.mode is Mode.ENFORCE,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from condorwatch.core.deciding import ladder
-from condorwatch.core.deciding.budgets import Spending
+from condorwatch.core.deciding.budgets import Account, Spending
 from condorwatch.core.deciding.detector import Detector
 from condorwatch.core.deciding.due_steps import Due
 from condorwatch.core.deciding.gate import Request
@@ -12,14 +12,14 @@ from condorwatch.core.model.findings import Cover
 from condorwatch.core.model.job import ON_A_SLOT, Hold
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import JobPolicy, Policy
-from condorwatch.core.policy.settings import Mode, thresholds
+from condorwatch.core.policy.settings import thresholds
 from condorwatch.core.rules.rule import Rule
 from condorwatch.core.rules.view import JobView
 from condorwatch.core.tracking.state import Case, State
 
 
 class Requests:
-    def __init__(self, state: State, policy: Policy, detector: Detector, spent: dict[Mode, Spending]) -> None:
+    def __init__(self, state: State, policy: Policy, detector: Detector, spent: dict[Account, Spending]) -> None:
         self._state = state
         self._policy = policy
         self._detector = detector
@@ -58,7 +58,7 @@ class Requests:
                 for cover in self.covers()
             ),
             breaker_open=name in state.memory.breakers or name in state.memory.broad_rules,
-            budget_has_room=self._spent[item.mode].room(self._policy.safety.budget, item.owner) > 0,
+            budget_has_room=self._spent[item.account].room(self._policy.safety.budget, item.owner) > 0,
         )
 
     def note_grounds(self, job: JobId, case: Case, rule: Rule, policy: JobPolicy, now: float) -> None:

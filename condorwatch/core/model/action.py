@@ -29,6 +29,7 @@ class Action(str):
     """It is its own name, in the configuration, the ledger and the metrics. A subclass says all the rest."""
 
     will = ""  # completes "condorwatch will ..." in a notice
+    stand_in: Action | None = None  # in an owner's profile, where the site does not allow this one
     step_keys: tuple[str, ...] = ()  # that its step takes, besides `after`
 
     # For the gate.

@@ -73,6 +73,8 @@ class Progress:
     cpu_flat_to: float | None = None
     output: Visibility | None = None
     output_size: int | None = None
+    output_looked_at: float | None = None
+    scratch_mark: int | None = None
 
 
 @dataclass(slots=True)

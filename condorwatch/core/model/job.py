@@ -81,8 +81,8 @@ class Output:
     """A running job's standard output and error, as the access point sees them."""
 
     visibility: Visibility
-    size: int = 0
-    modified: float = 0.0
+    size: int = 0  # or any number that changes with the output
+    modified: float | None = 0.0  # None: only a later look can tell that it is still
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -123,7 +123,8 @@ class JobAd:
     cpu_sample_age: float | None = None  # how far into a run cpu_seconds was measured, maybe the previous run
     slot_cpu_usage: float | None = None
     gpu_usage: float | None = None
-    output: Output | None = None
+    output: Output | None = None  # None: not looked at this time
+    scratch_mark: int | None = None  # changes when the job grows or makes a file in its scratch folder, or prints
 
     image_kb: int | None = None
     rss_kb: int | None = None
@@ -146,6 +147,7 @@ class JobAd:
 
     ignore: bool = False
     profile: str | None = None
+    profile_is_unquoted: bool = False
     satisfied: frozenset[str] = frozenset()  # names of the site's conditions that are true of it
     undecided: frozenset[str] = frozenset()  # those that evaluate to an error
     lapsed: frozenset[str] = frozenset()  # of a running job that is `overruled`: those that were false while it waited

@@ -127,6 +127,7 @@ class Order(About):
     next_action: Action | None = None  # for a notice: what comes next, and how much later
     next_after: float = 0.0
     owner_asked: bool = False
+    urgent: bool = False  # it keeps a job from running twice
     by_person: bool = False  # an undo
     confirmed: bool = True
     enforced: bool = True  # False in observe mode
@@ -147,3 +148,12 @@ class Receipt:
     @classmethod
     def withhold(cls, why: Withheld, detail: str = "") -> "Receipt":
         return cls(ActionResult.WITHHELD, detail or WHY_WITHHELD[why], why)
+
+
+@dataclass(frozen=True, slots=True)
+class Rehearsal:
+    """An order of a replay."""
+
+    time: float
+    order: Order
+    receipt: Receipt

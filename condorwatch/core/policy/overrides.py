@@ -1,13 +1,14 @@
 """Which settings apply to a job, and where each came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from condorwatch.core.model.action import Action
 from condorwatch.core.model.job import JobAd
 from condorwatch.core.policy.owners_and_groups import is_in_group, is_owner
+from condorwatch.core.policy.profiles import profiles_of, unknown_profile
 from condorwatch.core.policy.settings import Mode, RuleSettings, Safety, SubmitAttributes
 from condorwatch.core.rules import built_in
 from condorwatch.core.rules.rule import Needs, Rule
@@ -63,6 +64,7 @@ class JobPolicy:
     no_rerun: bool  # by the owner's profile or the site's settings
     settings: Mapping[str, RuleSettings]
     origins: Mapping[str, str]  # "mode", "exempt" or "RULE.KEY" -> where it was set; defaults are left out
+    profile_trouble: str | None = None  # why the owner's profile does not do what it says
 
     def is_exempt_from(self, rule: Rule) -> bool:
         return self.exempt or (self.ignored and not rule.is_custom)
@@ -88,27 +90,38 @@ class Policy:
         self.settings = {name: self.settings.get(name) or rule.settings() for name, rule in self.rules.items()}
         self._resolved: dict[tuple[object, ...], JobPolicy] = {}
         self.base = self._resolve(())
-        self._profiles = {
-            profile: Override(
-                name=profile,
-                origin=f'+CondorwatchProfile = "{profile}"',
-                rules={name: rule.profiles[profile] for name, rule in self.rules.items() if profile in rule.profiles},
-            )
-            for profile in {profile for rule in self.rules.values() for profile in rule.profiles}
-        }
+        self._profiles = profiles_of(self.rules, self.safety.allow)
 
     def for_job(self, owner: str | None, ad: JobAd | None) -> JobPolicy:
         if owner is None and ad is None:
             return self.base
-        profile = self._profiles.get(ad.profile or "") if ad and self.submit_attributes.profile else None
-        key = (owner, profile and profile.name, ad and (ad.user, ad.groups, ad.satisfied, ad.undecided, ad.ignore))
+        asked = (ad.profile, ad.profile_is_unquoted) if ad and ad.profile else None
+        key = (owner, asked, ad and (ad.user, ad.groups, ad.satisfied, ad.undecided, ad.ignore))
         if key not in self._resolved:
             if len(self._resolved) > 10_000:
                 self._resolved.clear()
             matching = [override for override in self.overrides if override.applies(owner, ad)]
             ignored = bool(ad and ad.ignore and self.submit_attributes.ignore)
-            self._resolved[key] = self._resolve(matching, ignored, profile)
+            resolve = partial(self._resolve, matching, ignored)
+            self._resolved[key] = self._with_profile(resolve, *asked) if asked else resolve()
         return self._resolved[key]
+
+    def _with_profile(self, resolve: Callable[..., JobPolicy], name: str, is_unquoted: bool) -> JobPolicy:
+        if not self.submit_attributes.profile:
+            return replace(resolve(), profile_trouble="This site does not heed CondorwatchProfile.")
+        if is_unquoted or name not in self._profiles:
+            return replace(resolve(), profile_trouble=unknown_profile(name, is_unquoted, self._profiles))
+        profile = self._profiles[name]
+        policy = resolve(Override(name=name, origin=profile.line, rules=profile.rules))
+        if any(policy.is_exempt_from(self.rules[rule]) for rule in profile.rules):
+            trouble = "the job is exempt from condorwatch's actions"
+        elif any(policy.modes[rule] is Mode.OBSERVE for rule in profile.rules):
+            trouble = "condorwatch only observes this job"
+        elif not (policy.no_rerun or policy.asked_for):
+            trouble = "the site's settings for this job take its place"
+        else:
+            return replace(policy, profile_trouble=profile.remark)
+        return replace(policy, profile_trouble=f'Its profile "{name}" does nothing, because {trouble}.')
 
     def _resolve(
         self, overrides: Sequence[Override], ignored: bool = False, profile: Override | None = None
@@ -148,7 +161,7 @@ class Policy:
         return [declare(settings) for settings in self.variants(rule)] if declare else []
 
     def actions(self, rule: str, of_profiles_too: bool = False) -> set[Action]:
-        profiles = self.rules[rule].profiles.values() if of_profiles_too else ()
+        profiles = [one.rules.get(rule, {}) for one in self._profiles.values() if of_profiles_too]
         ladders = (*(settings.steps for settings in self.variants(rule)), *(one.get("steps", ()) for one in profiles))
         return {step.action for steps in ladders for step in steps}
 

@@ -20,7 +20,7 @@ class Needs:
     constraint: str | None = None
     attributes: tuple[str, ...] = ()  # for `JobView.attribute`, beyond what a JobAd has
     never_run: bool = True  # False: it selects no idle job that has not run, which spares a large queue the test
-    progress: bool = False  # look at the slot and the output files of those that run
+    progress: float | None = None  # look at the slot and the output of those that run, at least so often
     match: bool = False  # match each of those against the slots
     idle_for: float | None = None  # judge the autoclusters of jobs idle this long
     remember_machines: float = 0.0  # match against those that have been away for up to this long, too
@@ -55,6 +55,8 @@ class Rule:
 class JobRule(Rule):
     check: Callable[[JobView, Any], Sighting | None]
     needs_trouble: bool = False  # it is not asked about a job until that has lost a run, failed to start or been held
+    # For a replay: whether the rest of the run shows that a suspicion raised during it was wrong.
+    is_refuted: Callable[[Finding, Run], bool] | None = None
     # For a rule whose hold ends by itself: whether the reason has passed, or None while that cannot be told.
     is_cured: Callable[[JobView], bool | None] | None = None
 

@@ -30,7 +30,7 @@ class View:
 
 
 class JobView(View):
-    __slots__ = ("ad", "case", "declared", "history", "status")
+    __slots__ = ("ad", "case", "declared", "history", "profile_trouble", "status")
 
     def __init__(self, state: State, history: JobHistory, now: float) -> None:
         super().__init__(state, now)
@@ -40,6 +40,7 @@ class JobView(View):
         # An ad that an event has overtaken describes an earlier run or hold.
         self.ad: JobAd | None = ad if ad and ad.current and ad.status is self.status else None
         self.case: Case | None = None  # of the rule being asked
+        self.profile_trouble: str | None = None
         self.declared: Collection[str] = ()
 
     def attribute(self, name: str) -> Scalar | None:

@@ -1,7 +1,9 @@
 """Turns a job's ClassAd into a JobAd."""
 
 import os
+import re
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -43,13 +45,14 @@ ATTRIBUTES = """
     ClusterId ProcId GlobalJobId Owner JobStatus JobUniverse EnteredCurrentStatus AccountingGroup AcctGroup
     JobBatchName DAGNodeName DAGManJobId UserLog DAGManNodesLog NumShadowStarts NumJobStarts JobCurrentStartDate
     JobCurrentStartExecutingDate JobLastStartDate LastVacateTime RemoteHost LastRemoteHost CpusProvisioned
-    LastSuspensionTime TransferringInput TransferringOutput TransferQueued JobCheckpointNumber LastCkptTime
+    LastSuspensionTime TransferringInput TransferringOutput TransferQueued CheckpointNumber LastCkptTime
     RemoteUserCpu RemoteSysCpu StatsLifetimeStarter GPUsAverageUsage ImageSize ImageSize_RAW ResidentSetSize
     ResidentSetSize_RAW MemoryUsage RequestMemory NumHolds HoldReason HoldReasonCode HoldReasonSubCode
     PeriodicRemove PeriodicRelease OnEvictChecks TransformOnEvict CondorwatchIgnore CondorwatchProfile
     QDate NumVacates NumVacatesPreExecution LastRemoteWallClockTime LastJobStatus
     User MemoryProvisioned LastHoldReason LastHoldReasonSubCode ReleaseReason LastReleaseReason
     TotalSubmitProcs JobMaterializeNextProcId JobMaterializeDate
+    DiskUsage_RAW ScratchDirFileCount StdoutMtime StderrMtime
     Iwd Out Err StreamOut StreamErr ShouldTransferFiles FileSystemDomain
 """.split()  # noqa: SIM905
 # A remove policy that waits less than this gives nobody the time to release the job.
@@ -104,6 +107,8 @@ class JobReader:
         conditions, vacates = self._conditions(ad), whole(ad, "NumVacates")
         overruled, next_proc = _is_overruled(ad), whole(ad, "JobMaterializeNextProcId")
         is_released = status is Status.IDLE and whole(ad, "LastJobStatus") == Status.HELD
+        profile = text(ad, "CondorwatchProfile")
+        unquoted = _unquoted_profile(ad) if profile is None else None
         return JobAd(
             job=job_id(ad),
             global_id=text(ad, "GlobalJobId") or "",
@@ -132,10 +137,11 @@ class JobReader:
             cpus=number(ad, "CpusProvisioned"),
             suspended=status is Status.SUSPENDED or bool(number(ad, "LastSuspensionTime")),
             transferring=any(flag(ad, name) for name in ("TransferringInput", "TransferringOutput", "TransferQueued")),
-            checkpointed="JobCheckpointNumber" in ad or bool(number(ad, "LastCkptTime")),
+            checkpointed="CheckpointNumber" in ad or bool(number(ad, "LastCkptTime")),
             cpu_seconds=None if user_cpu is None or system_cpu is None else user_cpu + system_cpu,
             cpu_sample_age=number(ad, "StatsLifetimeStarter"),
             gpu_usage=number(ad, "GPUsAverageUsage"),
+            scratch_mark=_scratch_mark(ad) if status in ON_A_SLOT else None,
             image_kb=whole(ad, "ImageSize_RAW") or whole(ad, "ImageSize"),
             rss_kb=whole(ad, "ResidentSetSize_RAW") or whole(ad, "ResidentSetSize") or None,
             memory_mb=whole(ad, "MemoryUsage"),
@@ -153,7 +159,8 @@ class JobReader:
             waits_for=waits_for(ad, observed_at) if status is Status.IDLE else None,
             attributes={name: scalar(ad, name) for name in self._query.needs.attributes} or None,
             ignore=flag(ad, "CondorwatchIgnore") or (text(ad, "CondorwatchIgnore") or "").lower() == "true",
-            profile=(text(ad, "CondorwatchProfile") or "").strip().lower() or None,
+            profile=(profile or unquoted or "").strip().lower()[:100] or None,
+            profile_is_unquoted=bool(unquoted),
             satisfied=frozenset(name for name, result in conditions.items() if result),
             undecided=frozenset(name for name, result in conditions.items() if result is None),
             lapsed=self._false_while_idle(ad) if overruled and status in ON_A_SLOT else frozenset(),
@@ -200,6 +207,19 @@ class JobReader:
 def groups_of(with_user: str | None, group: str | None) -> tuple[str, ...]:
     """From AccountingGroup and AcctGroup. A job that sets the first by hand lacks the second."""
     return tuple(filter(None, (with_user, group or (with_user or "").rpartition(".")[0])))
+
+
+def _scratch_mark(ad: ClassAd) -> int | None:
+    signs = [whole(ad, name) for name in ("DiskUsage_RAW", "ScratchDirFileCount", "StdoutMtime", "StderrMtime")]
+    return zlib.crc32(repr(signs).encode()) if any(signs[1:]) else None
+
+
+def _unquoted_profile(ad: ClassAd) -> str | None:
+    """Without its quotes, no-rerun is one undefined attribute less another."""
+    if "CondorwatchProfile" not in ad or not isinstance(expression := ad["CondorwatchProfile"], ExprTree):
+        return None
+    written = repr(expression).replace(" ", "")
+    return written if re.fullmatch(r"[\w-]+", written) else None
 
 
 def _is_overruled(ad: ClassAd) -> bool:

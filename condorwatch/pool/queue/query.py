@@ -39,6 +39,7 @@ class RuleNeeds:
     fetch_if_run: tuple[str, ...] = ()  # more, which select no idle job that has never run
     match: tuple[str, ...] = ()  # those of them whose jobs are matched against the slots
     progress: tuple[str, ...] = ()  # and those whose slots and output files are looked at
+    progress_every: float = 0.0
     attributes: tuple[str, ...] = ()
     preemption_policy: bool = False
     idle_for: float | None = None
@@ -64,6 +65,7 @@ class RuleNeeds:
             fetch_if_run=tuple(constraint for need, constraint in selecting if not need.never_run),
             match=tuple(constraint for need, constraint in selecting if need.match),
             progress=tuple(constraint for need, constraint in selecting if need.progress),
+            progress_every=min((need.progress for need in needs if need.progress), default=0),
             attributes=tuple(sorted({name for need in needs for name in need.attributes})),
             preemption_policy=any(
                 isinstance(rule, PoolRule) and rule.reads_preemption_policy for rule in policy.rules.values()
@@ -104,6 +106,10 @@ class QueueQuery:
     with_preemption_policy: bool = False
     known_programs: frozenset[int] = frozenset()  # clusters
     known_selectors: frozenset[Selector] = frozenset()  # those that have matched something
+
+    @property
+    def is_sweep(self) -> bool:
+        return self.vacated_since is not None
 
 
 def known_from_logs(state: State, jobs: list[JobId]) -> dict[JobId, FromLogs]:

@@ -86,6 +86,15 @@ def test_a_job_that_the_site_never_reruns_is_not_released_for_its_memory():
     assert hold_for_memory(World(site({RULE: {}} | never))).run("1m").withheld() == ["no_rerun"]
 
 
+def test_repairs_do_not_use_up_the_budget_of_a_job_that_may_not_rerun():
+    never = Override(
+        name="x", groups=("g",), rules={"repeated_evictions": {"enabled": True, "count": 1, "steps": (Step(HOLD),)}}
+    )
+    world = hold_for_memory(World(site({RULE: {}}, safety=Safety(budget=Budget(actions=1)), overrides=(never,))))
+    world.run("1m").add("2.0", "3.0", groups=("g",)).interrupt("2.0").interrupt("3.0")
+    assert (world.done(), world.withheld()) == ([*REPAIRED, ("repeated_evictions", "hold")], ["budget"])
+
+
 def test_a_release_waits_for_the_old_shadow():
     world = hold_for_memory(World(site({RULE: {}}))).change("1.0", slot="slot1@node1").run("1m")
     assert not world.done()

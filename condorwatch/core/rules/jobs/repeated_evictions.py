@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from condorwatch.core.actions import AVOID_MACHINE, HOLD
-from condorwatch.core.model.action import Step
+from condorwatch.core.actions import AVOID_MACHINE, HOLD, REMOVE
+from condorwatch.core.model.action import Action, Step
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.job import ACTIVE, NO_RERUN
 from condorwatch.core.model.units import HOUR, Count, Interval, PerJobCount
@@ -68,6 +68,10 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
     )
 
 
+def _never_rerun(action: Action) -> dict[str, object]:
+    return {"enabled": True, "count": 1, "spare_checkpointing": False, "steps": (Step(action),)}
+
+
 RULE = JobRule(
     name="repeated_evictions",
     settings=Settings,
@@ -75,7 +79,7 @@ RULE = JobRule(
     needs_trouble=True,
     statuses=ACTIVE,
     offers=(AVOID_MACHINE,),
-    profiles={NO_RERUN: {"enabled": True, "count": 1, "spare_checkpointing": False, "steps": (Step(HOLD),)}},
+    profiles={NO_RERUN: _never_rerun(HOLD), f"{NO_RERUN}-remove": _never_rerun(REMOVE)},
     forbids_rerun=lambda settings: settings.count == 1 and any(step.action.stops_job for step in settings.steps),
     answers_interruptions=True,
     subcode=19602,

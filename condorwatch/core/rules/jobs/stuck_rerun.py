@@ -1,109 +1,62 @@
 """A job was interrupted, started again, and has shown no progress since."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from datetime import datetime
 
 from condorwatch.core.actions import HOLD
 from condorwatch.core.model.action import Step
-from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.history import Progress
-from condorwatch.core.model.job import Status, Visibility
-from condorwatch.core.model.units import HOUR, MINUTE, Bounds, Factor, Interval
-from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.model.findings import Finding, Sighting
+from condorwatch.core.model.history import Run
+from condorwatch.core.model.job import Status
+from condorwatch.core.model.units import MINUTE
+from condorwatch.core.rules import hanging
 from condorwatch.core.rules.rule import JobRule, Needs, Pace
 from condorwatch.core.rules.view import JobView
-from condorwatch.core.text.formatting import counted, duration, iso_time, listed
+from condorwatch.core.text.formatting import duration, iso_time
 from condorwatch.core.tracking.progress import BUSY
-
-# On stock timers the queue's CPU figure can be 20 minutes old. The next one is worth waiting for.
-NEXT_SAMPLE_WITHIN = 30 * MINUTE
 
 
 @dataclass(frozen=True)
-class Settings(RuleSettings):
+class Settings(hanging.Settings):
     steps: tuple[Step, ...] = (Step(HOLD),)
-    no_progress_for: Interval = 2 * HOUR
-    sibling_factor: Factor = 3
-    min_siblings: Annotated[int, Bounds(0)] = 3
-    check_output: bool = True
 
 
 def check(job: JobView, settings: Settings) -> Sighting | None:
-    run, progress = job.history.running, job.history.progress
-    if not (run and progress and run.start is not None and (interruptions := job.interruptions)):
+    if not ((interruptions := job.interruptions) and (still := hanging.stillness(job, settings))):
         return None
-    if progress.paused or progress.transferring or (job.ad and (job.ad.suspended or job.ad.transferring)):
-        return None
-    if not job.waited(progress.seen_at, settings.no_progress_for):
-        return None
-    sample_is_due = job.ad and progress.cpu_seconds is not None and _flat_for(progress) < settings.no_progress_for
-    if sample_is_due and not job.waited(progress.seen_at, settings.no_progress_for + NEXT_SAMPLE_WITHIN):
-        return None
-
-    witnesses = [_cpu(job, progress, settings)]
-    if settings.check_output:
-        witnesses.append(_output(progress))
-    if settings.min_siblings:
-        witnesses.append(_siblings(job, run.start, settings))
-    seen = [words for agrees, words in witnesses if agrees]
-    lacking = [words for agrees, words in witnesses if not agrees]
     quiet = f"Restarted after an interruption, it has shown no progress for {duration(settings.no_progress_for)}"
     return Sighting(
-        summary=f"{quiet}, but {listed(lacking)}." if lacking else f"{quiet}: {listed(seen)}.",
-        cause="may be hung after a restart" if lacking else "hung after a restart",
-        confirmed=not lacking,
-        machine=run.machine,
-        evidence_at=run.start,
-        evidence={
-            "interrupted_at": iso_time(interruptions[-1].ended_at),
-            "restarted_at": iso_time(run.start),
-            "last_progress_at": iso_time(progress.seen_at),
-            "cpu_seconds": progress.cpu_seconds,
-            "witnesses": seen,
-            "lacking": lacking,
-        },
+        summary=quiet + still.grounds,
+        cause="hung after a restart" if still.is_confirmed else "may be hung after a restart",
+        confirmed=still.is_confirmed,
+        machine=still.run.machine,
+        evidence_at=still.started,
+        evidence={"interrupted_at": iso_time(interruptions[-1].ended_at), "restarted_at": iso_time(still.started)}
+        | still.evidence,
     )
 
 
-def _flat_for(progress: Progress) -> float:
-    return (progress.cpu_flat_to or 0) - (progress.cpu_flat_from or 0)
+def is_refuted(finding: Finding, run: Run) -> bool:
+    """A job that computes at a steady size logs nothing. A hung one may log its size once more as it is killed."""
+    if run.exit_code == 0 or (finding.closed_at is not None and finding.closed_at + MINUTE < (run.end or float("inf"))):
+        return True
+    quiet_from = datetime.fromisoformat(str(finding.evidence["last_progress_at"])).timestamp()
+    most_before = (quiet_from - (run.start or 0)) * (run.cpus or 1)
+    return run.end is not None and (run.cpu_seconds or 0) > most_before + BUSY * (run.end - quiet_from)
 
 
-def _cpu(job: JobView, progress: Progress, settings: Settings) -> tuple[bool, str]:
-    if job.ad is None or progress.cpu_seconds is None:
-        return False, "its CPU use is unknown"
-    if (job.ad.gpu_usage or 0) >= BUSY:
-        return False, "it may be computing on its GPU"
-    if _flat_for(progress) < settings.no_progress_for:
-        return False, "its CPU figures do not yet cover that time"
-    return True, "no CPU use"
-
-
-def _output(progress: Progress) -> tuple[bool, str]:
-    if progress.output is Visibility.NO_FILES:
-        return True, "no output file"
-    if progress.output is Visibility.VISIBLE:
-        return True, "no new output"
-    return False, "its output cannot be seen"
-
-
-def _siblings(job: JobView, started: float, settings: Settings) -> tuple[bool, str]:
-    siblings = job.siblings
-    if siblings.succeeded < settings.min_siblings:
-        return False, "too few of its siblings have finished to compare with"
-    slowest = f"the slowest of {counted(siblings.succeeded, 'finished sibling')} ({duration(siblings.slowest)})"
-    if not job.waited(started, settings.sibling_factor * siblings.slowest):
-        return False, f"it has not run {settings.sibling_factor:g} times as long as {slowest}"
-    return True, f"over {settings.sibling_factor:g} times as long as {slowest}"
+def needs(settings: Settings) -> Needs:
+    return Needs("JobStatus == 2 && NumShadowStarts > 1", never_run=False, progress=settings.look_every)
 
 
 RULE = JobRule(
     name="stuck_rerun",
     settings=Settings,
     check=check,
+    is_refuted=is_refuted,
     needs_trouble=True,
     statuses=(Status.RUNNING,),
-    needs=lambda _: Needs("JobStatus == 2 && NumShadowStarts > 1", never_run=False, progress=True),
+    needs=needs,
     outlasts=("no_progress_for", Pace.JOB_UPDATES),
     subcode=19601,
     advice="Look for a lock or a partial file that the first run left behind.",

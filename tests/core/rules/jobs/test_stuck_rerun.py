@@ -16,7 +16,7 @@ def rerun(siblings=3, sibling_time="10m", live=True, **settings):
     return story.lose_run().execute()
 
 
-def watch(story, minutes, cpu=lambda age: 0, output=lambda age: STILL, **fields):
+def watch(story, minutes, cpu=lambda age: 0, output=lambda age: STILL, mark=lambda age: None, **fields):
     """Sweeps every five minutes. Until the first update the ad has the previous run's sample."""
     started = story.engine.state.histories[1, 0].running.start
     for _ in range(minutes // 5):
@@ -24,6 +24,7 @@ def watch(story, minutes, cpu=lambda age: 0, output=lambda age: STILL, **fields)
         sample = (
             {"cpu_seconds": cpu(age), "cpu_sample_age": age} if age >= 900 else {"cpu_seconds": 0, "cpu_sample_age": 55}
         )
+        sample["scratch_mark"] = mark(age)
         story.queue(story.ad(status=Status.RUNNING, executing_since=started, output=output(age), **sample | fields))
         if ("1.0", "hold", "done") in story.did() and not story.engine.state.histories[1, 0].overruled_at:
             break
@@ -49,6 +50,8 @@ def test_one_that_computes_for_an_hour_and_then_hangs_is_held_two_hours_later():
         {"cpu": lambda age: age * 0.01},
         {"output": lambda age: Output(Visibility.VISIBLE, size=int(age))},
         {"output": lambda age: Output(Visibility.HIDDEN, size=int(age))},
+        {"mark": lambda age: age // 900},
+        {"output": lambda age: Output(Visibility.VISIBLE, size=int(age), modified=None) if age % 900 == 0 else None},
         {"slot_cpu_usage": 0.15},
         {"suspended": True},
         {"transferring": True},
@@ -75,6 +78,19 @@ def test_lacking_a_witness_it_is_only_suspected(story, signs, lacking):
     assert story.did() == [("1.0", "hold", "suspected")]
 
 
+def test_a_mark_that_only_moves_with_each_sample_outlasts_a_short_wait():
+    story = rerun(no_progress_for=300)
+    for minute in range(120):
+        sample = {"cpu_seconds": 0, "cpu_sample_age": minute // 15 * 900, "scratch_mark": minute // 15}
+        story.wait("1m").queue(story.ad(status=Status.RUNNING, executing_since=story.now, output=STILL, **sample))
+    assert ("1.0", "hold", "done") not in story.did()
+
+
+def test_output_that_was_last_seen_long_ago_is_no_witness():
+    story = watch(rerun(), 300, output=lambda age: STILL if age < 600 else None)
+    assert story.did() == [("1.0", "hold", "suspected")]
+
+
 def test_a_site_can_drop_witnesses():
     story = rerun(siblings=0, min_siblings=0, check_output=False)
     assert watch(story, 120, output=lambda age: Output(Visibility.HIDDEN)).did() == [("1.0", "hold", "done")]
@@ -87,8 +103,8 @@ def test_siblings_that_failed_are_no_witnesses():
     assert watch(story, 300).did() == [("1.0", "hold", "suspected")]
 
 
-def test_a_first_run_is_never_stuck():
-    assert not watch(Story(live=True).submit().execute(), 300).raised
+def test_a_first_run_is_no_stuck_rerun():
+    assert not watch(Story(live=True).submit().execute(), 300).open(RULE)
 
 
 @pytest.mark.parametrize(
