@@ -18,7 +18,7 @@ from condorwatch.config.steps import step_mistakes, step_warnings
 from condorwatch.config.tables import AUTO, OFF, Config, Metrics, Notify, Retention, Source
 from condorwatch.core.policy.overrides import Override, Policy
 from condorwatch.core.policy.settings import Mode, RuleSettings, Safety, SubmitAttributes
-from condorwatch.core.rules import built_in, site_rule
+from condorwatch.core.rules import RESERVED_NAMES, built_in, site_rule
 from condorwatch.core.rules.rule import Rule
 from condorwatch.worker import Problem, Worker
 
@@ -110,7 +110,12 @@ class _Loader:
         rules = dict(built_in())
         settings = {name: build(rules[name].settings, values) for name, values in self._merged.get("rules", {}).items()}
         for name, values in self._merged.get("custom", {}).items():
-            if name in built_in():
+            tuned = (
+                name in one.get("rules", {})
+                for _, file in self._documents
+                for one in (file, *file.get("overrides", ()))
+            )
+            if name in RESERVED_NAMES or any(tuned):
                 self._note(("custom", name), "a built-in rule has this name; choose another")
                 continue
             if not re.fullmatch(r"[A-Za-z][\w-]{0,49}", name, re.ASCII):

@@ -10,6 +10,7 @@ from condorwatch.core.model.units import HOUR
 from condorwatch.core.text.formatting import counted, duration
 from condorwatch.core.text.grouping import grouped
 from condorwatch.report.losses import Usage
+from condorwatch.report.notes import notes
 from condorwatch.report.scorecard import HEADINGS, hours
 from condorwatch.report.timeline import timeline
 from condorwatch.report.trial import Trial
@@ -38,6 +39,7 @@ def render_page(trials: Sequence[Trial], logs: Sequence[str], skipped: int, zone
         backtests=[(os.path.basename(one.name), one.scorecard) for one in trials],
         replay=replay,
         skipped=skipped,
+        notes=notes(replay),
         figures=_figures(trial),
         causes=sorted(causes, key=len, reverse=True),
         rules=trial.scorecard.policy.rules,

@@ -736,6 +736,82 @@ groups:
             type: gt
             params:
             - 0
+  - uid: condorwatch-stuck-run
+    title: CondorwatchStuckRun
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: info
+    annotations:
+      summary: Running jobs show no progress.
+      description: '{{ $values.A.Value }} job(s) of {{ $labels.owner }} on {{ $labels.instance }} hold a slot and
+        show no progress. See `condorwatch status --rule stuck_run` there.'
+      runbook_url: runbook.md#condorwatchstuckrun
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: clamp_min(condorwatch_owner_findings{rule="stuck_run"} > 0, 1)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+  - uid: condorwatch-unheeded-profile
+    title: CondorwatchUnheededProfile
+    condition: B
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: info
+    annotations:
+      summary: An owner counts on a profile that does not do what it says.
+      description: '{{ $values.A.Value }} job(s) of {{ $labels.owner }} on {{ $labels.instance }} ask for a profile
+        in vain. See `condorwatch status --rule unheeded_profile` there.'
+      runbook_url: runbook.md#condorwatchunheededprofile
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: clamp_min(condorwatch_owner_findings{rule="unheeded_profile"} > 0, 1)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
   - uid: condorwatch-repeated-evictions
     title: CondorwatchRepeatedEvictions
     condition: B
@@ -1176,8 +1252,8 @@ groups:
       model:
         refId: A
         expr: clamp_min(condorwatch_owner_findings{ rule!~"stuck_rerun|repeated_evictions|image_size_inflation|never_negotiated|unmatchable|memory_hold",
-          rule!~"start_failures|hold_loop|held_too_long|black_hole|preemption_thrash|negotiator_stalled" } > 0,
-          1)
+          rule!~"start_failures|hold_loop|held_too_long|black_hole|preemption_thrash|negotiator_stalled", rule!~"stuck_run|unheeded_profile"
+          } > 0, 1)
         instant: true
         range: false
     - refId: B

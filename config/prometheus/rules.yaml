@@ -221,6 +221,26 @@ groups:
             in their new run. See `condorwatch status --rule stuck_rerun` there.
           runbook_url: "runbook.md#condorwatchstuckrerun"
 
+      - alert: CondorwatchStuckRun
+        expr: condorwatch_owner_findings{rule="stuck_run"} > 0
+        labels: {severity: info}
+        annotations:
+          summary: Running jobs show no progress.
+          description: >-
+            {{ $value }} job(s) of {{ $labels.owner }} on {{ $labels.instance }} hold a slot and show no progress. See
+            `condorwatch status --rule stuck_run` there.
+          runbook_url: "runbook.md#condorwatchstuckrun"
+
+      - alert: CondorwatchUnheededProfile
+        expr: condorwatch_owner_findings{rule="unheeded_profile"} > 0
+        labels: {severity: info}
+        annotations:
+          summary: An owner counts on a profile that does not do what it says.
+          description: >-
+            {{ $value }} job(s) of {{ $labels.owner }} on {{ $labels.instance }} ask for a profile in vain. See
+            `condorwatch status --rule unheeded_profile` there.
+          runbook_url: "runbook.md#condorwatchunheededprofile"
+
       - alert: CondorwatchRepeatedEvictions
         expr: condorwatch_owner_findings{rule="repeated_evictions"} > 0
         labels: {severity: warning}
@@ -335,7 +355,8 @@ groups:
         expr: |-
           condorwatch_owner_findings{
             rule!~"stuck_rerun|repeated_evictions|image_size_inflation|never_negotiated|unmatchable|memory_hold",
-            rule!~"start_failures|hold_loop|held_too_long|black_hole|preemption_thrash|negotiator_stalled"
+            rule!~"start_failures|hold_loop|held_too_long|black_hole|preemption_thrash|negotiator_stalled",
+            rule!~"stuck_run|unheeded_profile"
           } > 0
         labels: {severity: warning}
         annotations:

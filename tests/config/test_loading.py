@@ -51,6 +51,13 @@ def test_the_shipped_file_shows_the_real_defaults(load):
     assert essence(load(text)) == essence(load(uncommented)) == essence(Config())
 
 
+def test_a_sites_rule_keeps_a_name_that_has_since_been_built_in(load):
+    policy = load("[custom.stuck_run]\nwhen = 'Slow'").policy
+    assert (policy.rules["stuck_run"].is_custom, policy.settings["stuck_run"].when) == (True, "Slow")
+    with pytest.raises(ConfigError, match="a built-in rule has this name"):
+        load("[custom.stuck_run]\nwhen = 'Slow'\n[rules.stuck_run]\nenabled = false")
+
+
 def test_half_a_login_gets_a_warning(load):
     assert "smtp_password_file" in load('[notify]\nsmtp_user = "me"').warnings[0]
 

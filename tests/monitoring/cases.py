@@ -81,6 +81,8 @@ CASES = {
     ),
     "PausedTooLong": Case({"paused": "1x100 stale 0 1x200"}, {"paused": "0x20 1x300"}, minute=245),
     "StuckRerun": owned("stuck_rerun"),
+    "StuckRun": owned("stuck_run"),
+    "UnheededProfile": owned("unheeded_profile"),
     "RepeatedEvictions": owned("repeated_evictions"),
     "ImageSizeInflation": owned("image_size_inflation"),
     "NeverNegotiated": owned("never_negotiated"),

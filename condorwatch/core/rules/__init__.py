@@ -6,6 +6,12 @@ from functools import cache
 
 from condorwatch.core.rules.rule import Rule
 
+# A site may have had a rule of its own before any later name was built in, and that one keeps its name.
+RESERVED_NAMES = frozenset(
+    """black_hole held_too_long hold_loop image_size_inflation memory_hold negotiator_stalled never_negotiated
+    preemption_thrash repeated_evictions start_failures stuck_rerun unmatchable""".split()  # noqa: SIM905
+)
+
 
 @cache
 def built_in() -> dict[str, Rule]:
