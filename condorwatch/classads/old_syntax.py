@@ -4,10 +4,10 @@ import re
 
 from classad2 import ClassAd, ClassAdException, ExprTree
 
-MAX_LENGTH = 20_000  # the parser overflows its stack on far longer chains
+MAX_DEPTH = 20_000  # the parser overflows its stack on far longer chains; long lists and strings do it no harm
 
 # A backslash is an ordinary character, except before a quote that does not end the whole text.
-_OLD_PIECE = re.compile(r"""(?P<string>"(?:\\"(?!\s*\Z)|[^"])*+")|'[^'"\\]*'|//|/\*|.""")
+_OLD_PIECE = re.compile(r"""(?P<string>"(?:\\"(?!\s*\Z)|[^"])*+")|'[^'"\\]*'|//|/\*|[\w\s]+|&&|\|\||.""")
 _UNSTORABLE = re.compile("[\0\n\r\ud800-\udfff]")
 
 
@@ -30,9 +30,7 @@ def print_old(expression: ExprTree) -> str:
 
 
 def parse_old(text: str) -> ExprTree:
-    """Raises ValueError unless `text` is exactly one expression, on one line, of at most MAX_LENGTH characters."""
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"the expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
+    """Raises ValueError unless `text` is exactly one expression, on one line, at most MAX_DEPTH operators deep."""
     _check_storable(text)
     converted = _to_new_syntax(text)
     try:
@@ -40,6 +38,12 @@ def parse_old(text: str) -> ExprTree:
         return ExprTree(converted)
     except ClassAdException:
         raise _not_an_expression(text) from None
+
+
+def as_stored(text: str) -> str:
+    """What a job's attribute reads back as once it is set to `text`. Raises ValueError as `parse_old` does."""
+    # Twice, as the schedd parses it and then the reader: `- 5` is printed as ` -5`, which is read as `-5`.
+    return print_old(parse_old(print_old(parse_old(text))))
 
 
 def quote_old(text: str) -> str:
@@ -75,14 +79,25 @@ def _check_storable(text: str) -> None:
 
 
 def _to_new_syntax(text: str) -> str:
-    pieces, depth = [], 0
+    pieces = []
+    depths = [0]  # for each open bracket, how many operators and brackets the parser has yet to finish
     for found in _OLD_PIECE.finditer(text):
         piece = found[0]
-        depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
         if found["string"]:
             piece = '"' + re.sub(r'\\(?!")', r"\\\\", piece[1:-1]) + '"'
-        elif depth < 0 or piece in ('"', "'", "//", "/*"):
+        elif piece in ("(", "[", "{"):
+            depths[-1] += 1  # `a[0][0]` is a chain too
+            depths.append(depths[-1])
+        elif piece in (")", "]", "}"):
+            depths.pop()
+        elif piece in (",", ";") and len(depths) > 1:
+            depths[-1] = depths[-2]
+        elif piece[0] in "+-*/%<>=!~&|^?:.":
+            depths[-1] += 1
+        if not depths or piece in ('"', "'", "//", "/*"):
             raise _not_an_expression(text)
+        if depths[-1] > MAX_DEPTH:
+            raise ValueError(f"the expression chains or nests more than {MAX_DEPTH:,} operators, which is the limit")
         pieces.append(piece)
     return "".join(pieces)
 

@@ -52,6 +52,10 @@ def stated_whole(ad: ClassAd, name: str) -> int | None:
     return value if type(value) is int else None
 
 
+def is_stated_number(ad: ClassAd, name: str) -> bool:
+    return name in ad and re.fullmatch(r"-?[\d.]+(E[-+]\d+)?", repr(ad.lookup(name))) is not None
+
+
 def _literal(ad: ClassAd, name: str) -> object:
     try:
         return ad[name]

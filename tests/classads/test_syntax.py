@@ -3,7 +3,7 @@ from classad2 import ClassAd, ParserType, parseOne
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condorwatch.classads.old_syntax import MAX_LENGTH, old_text, parse_old, quote_old
+from condorwatch.classads.old_syntax import MAX_DEPTH, as_stored, old_text, parse_old, quote_old
 
 STORED = [r'regexp("^n\d+\.é",Machine)', r'"say \"hi\""', r'"C:\dir\"', "a =?= undefined", '{ 1,"b;c" }', '"//x"']
 
@@ -29,8 +29,18 @@ def test_anything_but_one_expression_is_refused(text):
 
 
 def test_a_chain_long_enough_to_crash_the_parser_is_refused():
-    with pytest.raises(ValueError, match=f"{MAX_LENGTH:,}"):
+    with pytest.raises(ValueError, match=f"{MAX_DEPTH:,}"):
         parse_old(" && ".join(["a"] * 300_000))
+
+
+def test_a_long_list_or_string_is_no_chain():
+    assert parse_old(f"size({{{','.join(['1 + (1)'] * 50_000)}}})").eval() == 50_000
+    assert parse_old(f'size("{"+" * 50_000}")').eval() == 50_000
+
+
+@pytest.mark.parametrize(("text", "stored"), [("- 5", "-5"), ("max({1,a})", "max({ 1,a })"), ("a is b", "a =?= b")])
+def test_a_value_is_written_as_it_will_read_back(text, stored):
+    assert as_stored(text) == stored
 
 
 @given(st.text(alphabet='a\\" é)|/\t') | st.text(st.characters(codec="utf-8", exclude_characters="\0\n\r")))

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from classad2 import ClassAd
 
-from condorwatch.classads.old_syntax import old_text, parse_old, print_old, quote_old
+from condorwatch.classads.old_syntax import as_stored, old_text, parse_old, quote_old
+from condorwatch.classads.values import is_stated_number
 from condorwatch.core.actions import AVOID_MACHINE
 from condorwatch.core.model.match import Edit
 from condorwatch.core.model.order import Order, Receipt, Withheld
 from condorwatch.matching.slots import Slots
+from condorwatch.matching.why_not.sentence import shortened
 
 # The expiry is part of the expression, so an exclusion ends on time even if condorwatch is gone by then.
 _EXCLUSION = re.compile(
@@ -25,11 +27,12 @@ def prepare(order: Order, ad: ClassAd, slots: Slots | None, absent: Slots | None
         return _avoid(order, ad, slots)
     edits = []
     for edit in order.edits:
-        present, value = old_text(ad, edit.attribute), print_old(parse_old(edit.value))
-        if edit.old is not None and edit.old != stored_text(ad, edit.attribute):
-            return Receipt.withhold(Withheld.JOB_STATE, f"{edit.attribute} has been changed since, to {present}")
-        if value != stored_text(ad, edit.attribute):
-            edits.append(Edit(edit.attribute, value, stored_text(ad, edit.attribute)))
+        present, value = _restorable_text(ad, edit.attribute), as_stored(edit.value)
+        if edit.old is not None and edit.old != present:
+            detail = f"{edit.attribute} has been changed since, to {shortened(present or 'nothing')}"
+            return Receipt.withhold(Withheld.JOB_STATE, detail)
+        if value != present:
+            edits.append(Edit(edit.attribute, value, present))
     if not edits:
         return Receipt.withhold(Withheld.NO_REMEDY, "the job already has that value")
     if slots is not None and not any(some and some.count_fitting(ad, edits) for some in (slots, absent)):
@@ -38,12 +41,26 @@ def prepare(order: Order, ad: ClassAd, slots: Slots | None, absent: Slots | None
 
 
 def stored_text(ad: ClassAd, attribute: str) -> str | None:
-    """The schedd rounds some sizes up, and keeps what was written in a second attribute."""
-    return old_text(ad, f"{attribute}_RAW") or old_text(ad, attribute)
+    """The schedd rounds some sizes up, and keeps what was written in a second attribute.
+
+    That one goes stale when an expression takes the number's place.
+    """
+    exact = f"{attribute}_RAW"
+    return old_text(ad, exact if is_stated_number(ad, attribute) and exact in ad else attribute)
+
+
+def _restorable_text(ad: ClassAd, attribute: str) -> str | None:
+    """Raises ValueError if an undo could not write it back."""
+    try:
+        if (present := stored_text(ad, attribute)) is not None:
+            parse_old(present)
+    except ValueError as error:
+        raise ValueError(f"the present {attribute} could not be put back afterwards ({error})") from None
+    return present
 
 
 def _avoid(order: Order, ad: ClassAd, slots: Slots) -> Order | Receipt:
-    present = old_text(ad, "Requirements") or "true"
+    present = _restorable_text(ad, "Requirements") or "true"
     earlier = list(_EXCLUSION.finditer(present))
     own = _EXCLUSION.sub("", present) if earlier else f"({present})"
     in_force = {found["place"]: int(found["until"]) for found in earlier if int(found["until"]) > order.decided_at}
@@ -58,7 +75,7 @@ def _avoid(order: Order, ad: ClassAd, slots: Slots) -> Order | Receipt:
         left = fitting(list(places))
         if 0 < left < before:
             value = own + "".join(f" && (time() > {until} || {place})" for place, until in places.items())
-            return replace(order, avoid=(choice,), edits=(Edit("Requirements", print_old(parse_old(value)), present),))
+            return replace(order, avoid=(choice,), edits=(Edit("Requirements", as_stored(value), present),))
         if not left:
             why = f"avoiding {', '.join(choice)} would take away the job's last matching slot"
     return Receipt.withhold(Withheld.NO_REMEDY, why)

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import htcondor2
-from classad2 import ClassAd, ExprTree, quote
+from classad2 import ClassAd, ExprTree
 
-from condorwatch.classads.old_syntax import old_text, parse_old
 from condorwatch.classads.values import holds, job_id, number, text, whole
 from condorwatch.core.actions import NUDGE, RESCHEDULE
 from condorwatch.core.model.action import ReadBack
@@ -19,6 +18,8 @@ from condorwatch.core.model.job import NUDGE_SUBCODE, Status, reason_prefix
 from condorwatch.core.model.match import Edit
 from condorwatch.core.model.order import ActionResult, Order, Receipt, Withheld
 from condorwatch.pool import daemons
+from condorwatch.pool.actions.blame import Blame
+from condorwatch.pool.actions.edit_guard import still_as_in
 from condorwatch.pool.actions.edits import stored_text
 from condorwatch.pool.constraints import batch_guard, guard_text, reason_text, same_job, these_jobs
 
@@ -27,29 +28,30 @@ CYCLE_FOLLOWS_WITHIN = 30
 READ_BACK = """
     ClusterId ProcId GlobalJobId JobStatus EnteredCurrentStatus NumHolds NumShadowStarts HoldReason HoldReasonSubCode
     LastHoldReason LastHoldReasonSubCode RemoveReason ReleaseReason LastMatchTime LastRejMatchTime LastVacateTime
-    QDate
+    QDate User
 """.split()  # noqa: SIM905
 DONE = Receipt(ActionResult.DONE)
 CHANGED = Receipt.withhold(Withheld.JOB_STATE, "the job changed just before the action, so the guard stopped it")
 HALF_MADE = Receipt(ActionResult.UNKNOWN, "it stopped half-way, and is not completed while the rule may not act")
-REFUSED = Receipt(ActionResult.REFUSED, f"the schedd did not allow it. {daemons.RIGHTS_ADVICE}")
 
 
 def execute(orders: Sequence[Order]) -> list[Receipt]:
     """The orders are one of `constraints.batches`. Raises if the result cannot be known."""
-    first = orders[0]
+    first, blame = orders[0], Blame()
     if first.action is RESCHEDULE:
         if daemons.ask_for_negotiation():
             return [Receipt(ActionResult.UNKNOWN, "asked for a negotiation, and waiting for it to run")] * len(orders)
         detail = "this schedd ignores reschedule, and the negotiator takes no request from this account"
         return [Receipt(ActionResult.REFUSED, detail)] * len(orders)
     if not first.action.command:
-        return [_edit(order) for order in orders]
+        return [_edit(order, blame) for order in orders]
     subcode = NUDGE_SUBCODE if first.action is NUDGE else first.subcode
     guard = batch_guard(orders)
     succeeded = _act(first.action.command, guard, reason_text(first, shared=len(orders) > 1), subcode)
     ads = read_back(orders)
-    return [_receipt(order, ads.get(_job(order)), guard, succeeded == len(orders), succeeded > 0) for order in orders]
+    return [
+        _receipt(order, ads.get(_job(order)), guard, succeeded == len(orders), succeeded > 0, blame) for order in orders
+    ]
 
 
 def settle(order: Order, may_complete: bool) -> Receipt:
@@ -61,7 +63,7 @@ def settle(order: Order, may_complete: bool) -> Receipt:
         is_whole = all(_is_made(edit, ad) for edit in order.edits)
         if is_whole and not (order.then_release and holds(ExprTree(_guard(order)), ad)):
             return DONE
-        return _edit(order, resumed=True) if may_complete else HALF_MADE
+        return _edit(order, Blame(), resumed=True) if may_complete else HALF_MADE
     if order.edits or not _took_effect(order, ad):
         return Receipt(
             ActionResult.FAILED, "it was cut short, and did not take effect" if ad else "the job left the queue"
@@ -111,12 +113,14 @@ def _act(action: str, constraint: str, reason: str, subcode: int) -> int:
     return int(answer["TotalSuccess"])
 
 
-def _receipt(order: Order, ad: ClassAd | None, guard: str, all_succeeded: bool, some_succeeded: bool) -> Receipt:
+def _receipt(
+    order: Order, ad: ClassAd | None, guard: str, all_succeeded: bool, some_succeeded: bool, blame: Blame
+) -> Receipt:
     shows_later = all_succeeded and not order.action.is_instant
     is_ours = some_succeeded or order.action.holds
     if shows_later or (is_ours and _took_effect(order, ad)) or (all_succeeded and ad is None):
         return _end_nudge(order) if order.action is NUDGE else DONE
-    return REFUSED if ad is not None and holds(ExprTree(f"{guard} && {_guard(order)}"), ad) else CHANGED
+    return blame.receipt(ad) if ad is not None and holds(ExprTree(f"{guard} && {_guard(order)}"), ad) else CHANGED
 
 
 def _took_effect(order: Order, ad: ClassAd | None) -> bool:
@@ -149,33 +153,33 @@ def _release(order: Order, guard: str) -> Receipt:
     return DONE
 
 
-def _edit(order: Order, resumed: bool = False) -> Receipt:
+def _edit(order: Order, blame: Blame, resumed: bool = False) -> Receipt:
     """The schedd takes one attribute a call, so each edit is made on its own and can safely be repeated."""
-    ad = read_back([order]).get(_job(order)) if resumed else None
+    ad = read_back([order]).get(_job(order))
     # Once one edit is made the rest must follow, whatever the job has done since.
     guard = _same_job(order) if resumed else _guard(order)
     for edit in order.edits:
-        if ad is None or not _is_made(edit, ad):
-            _try_edit(order, edit, guard)
+        if ad is not None and _is_due(edit, ad, guard):
+            _try_edit(order, edit, f"{guard} && {still_as_in(ad, edit.attribute)}")
             ad = read_back([order]).get(_job(order))
         if ad is None or not _is_made(edit, ad):
-            unchanged = ad is not None and holds(ExprTree(guard), ad) and stored_text(ad, edit.attribute) == edit.old
-            return REFUSED if unchanged else CHANGED
+            return blame.receipt(ad, edit.attribute) if ad is not None and _is_due(edit, ad, guard) else CHANGED
         guard = _same_job(order)
     return _release(order, _guard(order)) if order.then_release else DONE
 
 
+def _is_due(edit: Edit, ad: ClassAd, guard: str) -> bool:
+    return stored_text(ad, edit.attribute) == edit.old and bool(holds(ExprTree(guard), ad))
+
+
 def _try_edit(order: Order, edit: Edit, guard: str) -> None:
-    # The two syntaxes spell backslashes and non-ASCII text differently, and the schedd rounds some numbers.
-    if edit.old is not None and edit.old.isascii() and "\\" not in edit.old and not edit.old.isdigit():
-        guard += f" && unparse({edit.attribute}) =?= {quote(repr(parse_old(edit.old)))}"
     flags = htcondor2.TransactionFlag.ShouldLog | htcondor2.TransactionFlag.SetDirty
     with suppress(htcondor2.HTCondorException):  # one error for no match, no job and no right; the read-back tells
         daemons.schedd().edit(_only(order, guard), edit.attribute, edit.value, flags)
 
 
 def _is_made(edit: Edit, ad: ClassAd) -> bool:
-    return edit.value in (stored_text(ad, edit.attribute), old_text(ad, edit.attribute))
+    return edit.value == stored_text(ad, edit.attribute)
 
 
 def _settle_reschedule(order: Order, ad: ClassAd | None) -> Receipt:
