@@ -35,7 +35,8 @@ def _names_in(jobs: Sequence[ClassAd]) -> set[str]:
     for job in jobs:
         read |= _mentioned(job)
         read |= {name.lower().removeprefix("request") for name in job if name.lower().startswith("request")}
-    return {*OWN_NEEDS, *(prefix + name for name in read if name.isidentifier() for prefix in ("", "totalslot"))}
+    prefixes = ("", "totalslot", "total")
+    return {*OWN_NEEDS, *(prefix + name for name in read if name.isidentifier() for prefix in prefixes)}
 
 
 def _sample(collector: Collector, ads: list[ClassAd]) -> list[ClassAd]:

@@ -64,6 +64,14 @@ class OversizedRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class WholeMachines:
+    """They would take the job if each were one partitionable slot, and not several static ones."""
+
+    count: int
+    example: str
+
+
+@dataclass(frozen=True, slots=True)
 class Measurement:
     attribute: str
     kb: int
@@ -93,5 +101,6 @@ class Analysis:
     missing: tuple[MissingAttribute, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     oversized: tuple[OversizedRequest, ...] = ()
+    whole_machines: WholeMachines | None = None
     measurements: tuple[Measurement, ...] = ()
     suggestions: tuple[Suggestion, ...] = ()

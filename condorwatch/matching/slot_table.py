@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property, lru_cache
 
 from classad2 import ClassAd
@@ -16,8 +17,8 @@ PILOT_MARKS = ("glidein_site", "glidein_toretire", "is_glidein", "annexname")
 STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 # What is read here whatever the job; a projection must include all of it.
 OWN_NEEDS = (
-    *("name", "requirements", "start", "withinresourcelimits", "machineresources", "partitionableslot", "dynamicslot"),
-    *("state", "draining", "offline", "absent", *PILOT_MARKS),
+    *("name", "machine", "requirements", "start", "withinresourcelimits", "machineresources", "partitionableslot"),
+    *("dynamicslot", "state", "draining", "offline", "absent", *PILOT_MARKS),
 )
 
 
@@ -125,6 +126,23 @@ class SlotTable:
     @cached_property
     def partitionable(self) -> SlotSet:
         return self.now("partitionableslot").where("true")
+
+    @cached_property
+    def static(self) -> SlotSet:
+        return self.everything & ~self.partitionable & ~self.now("dynamicslot").where("true")
+
+    @cached_property
+    def undivided(self) -> "SlotTable":
+        """The same slots, but each static one, when empty, has all the resources of its machine."""
+        table = copy(self)
+        table._whole = {}
+        for name in self.resources:
+            texts, totals = list(self.whole(name).texts), self.now(f"total{name}")
+            for index in members(self.static):
+                if (total := number(totals[index])) is not None:
+                    texts[index] = str(int(total))
+            table._whole[name] = Column(name, texts)
+        return table
 
     @cached_property
     def offline(self) -> SlotSet:

@@ -17,7 +17,8 @@ from condorwatch.setup.probe import Ask
 from condorwatch.setup.thresholds import JOB_UPDATES, SLOT_UPDATES, check_thresholds
 from condorwatch.worker import Problem, WorkerFailed
 
-OLDEST_SCHEDD = (23, 9)
+OLDEST_SCHEDD = (23, 0)
+OLDEST_TESTED = (23, 9)
 SMALLEST_EVENT_LOG = 10_000_000
 EVENT_LOG_SETTINGS = ("EVENT_LOG", "EVENT_LOG_MAX_SIZE")
 RECONFIGURE = "to HTCondor's configuration and run `condor_reconfig -schedd`"
@@ -35,6 +36,18 @@ def token_command(identity: str) -> list[str]:
 
 def names_in(setting: str) -> list[str]:
     return re.findall(r"[^,\s]+", setting)
+
+
+def check_version(version: tuple[int, ...]) -> Check:
+    named = f"HTCondor {'.'.join(map(str, version))}"
+    if version < OLDEST_SCHEDD:
+        return failed("schedd", f"{named} is too old", "upgrade the access point to HTCondor 23.0 or newer")
+    if version < OLDEST_TESTED:
+        detail = f"{named} answers, but is untested; nothing is known to stop it from working"
+        return warned(
+            "schedd", detail, 'read what mode = "observe" reports before you enforce, or upgrade to 23.9 or newer'
+        )
+    return passed("schedd", f"{named} answers")
 
 
 class PoolChecks:
@@ -84,11 +97,7 @@ class PoolChecks:
         return failed("authentication", detail, f"as root, give it a token: `{command}`{otherwise}")
 
     def _with_schedd(self, version: tuple[int, ...]) -> Iterator[Check]:
-        named = f"HTCondor {'.'.join(map(str, version))}"
-        if version < OLDEST_SCHEDD:
-            yield failed("schedd", f"{named} is too old", "upgrade the access point to HTCondor 23.9 or newer")
-        else:
-            yield passed("schedd", f"{named} answers")
+        yield check_version(version)
         if known := self._ask("identity"):
             self._identity, method = known
             yield passed("authentication", f"known as {self._identity}, by {method}")

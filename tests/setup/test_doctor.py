@@ -12,6 +12,7 @@ from condorwatch.service.web import WebServer
 from condorwatch.setup.doctor import CHECKS
 from condorwatch.setup.host import own_account
 from condorwatch.setup.host_checks import check_port_and_daemon, check_state
+from condorwatch.setup.pool_checks import check_version
 from condorwatch.setup.thresholds import check_thresholds
 from condorwatch.store.database import Database
 from devpool.ports import free_port
@@ -48,6 +49,15 @@ def test_a_bad_file_is_one_failure_among_the_checks(doctor, config):
     assert done.returncode == 2
     assert 'did you mean "enforce"?' in done.stdout
     assert "Python bindings" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("release", "status"),
+    [((10, 9, 0), "failed"), ((23, 0, 0), "warning"), ((23, 8, 1), "warning"), ((23, 9, 6), "ok"), ((24, 0, 1), "ok")],
+)
+def test_a_schedd_older_than_those_tested_is_only_warned_of(release, status):
+    check = check_version(release)
+    assert (check.status, "untested" in check.detail) == (status, status == "warning")
 
 
 def test_an_unknown_account_is_wrong_usage(cli):

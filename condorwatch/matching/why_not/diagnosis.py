@@ -27,13 +27,15 @@ from condorwatch.matching.why_not.misspellings import nearest, nearest_real, rea
 from condorwatch.matching.why_not.refusals import Refusal, lasting_refusals, passing_refusals
 from condorwatch.matching.why_not.sentence import shortened, verdict
 from condorwatch.matching.why_not.suggestions import suggest
+from condorwatch.matching.why_not.whole_machines import whole_machines
 
 MAX_CLAUSES = 10  # for each side, lasting and passing: a pool of desktops can have one START for each machine
 _MAX_VALUE_LENGTH = 200
 _UNITS = {"memory": "MB", "disk": "KB"}
 _MEANINGS = {
     "ImageSize": "ImageSize is the peak virtual size of the job's processes, which counts memory that was mapped and "
-    "never used; before the first run it is the size of the executable.",
+    "never used; before the first run it is the size of the executable, or the submit file's image_size. Input "
+    "files are not added to it, but to DiskUsage.",
     "DiskUsage": "DiskUsage is the peak size of the job's scratch folder; before the first run it is the size of the "
     "executable and the input files.",
 }
@@ -56,6 +58,7 @@ def examine(fit: Fit, blocked_by_image: bool, image_repair: tuple[Edit, ...]) ->
         missing=_missing_attributes(fit, lasting),
         conflicts=_conflicts(fit, lasting),
         oversized=_oversized_requests(fit, lasting),
+        whole_machines=None if blocked_by_image else whole_machines(fit),
         measurements=_measurements(fit, lasting),
         suggestions=() if matches else suggest(fit, lasting, image_repair),
     )
@@ -183,10 +186,19 @@ def _measurements(fit: Fit, lasting: Sequence[Refusal]) -> tuple[Measurement, ..
     found = []
     for attribute, meaning in _MEANINGS.items():
         if read & {attribute.lower(), f"{attribute.lower()}_raw"} and (kb := fit.job_number(f"MY.{attribute}")):
-            if attribute == "ImageSize" and fit.resident_kb:
-                meaning += f" The job has really used {fit.resident_kb / 1024:,.0f} MB."
+            if attribute == "ImageSize":
+                meaning = " ".join([meaning, *_beside_image_size(fit)])
             found.append(Measurement(attribute, int(kb), meaning))
     return tuple(found)
+
+
+def _beside_image_size(fit: Fit) -> Iterator[str]:
+    if (usage_mb := fit.job_number("MY.MemoryUsage")) is None:
+        yield "The SIZE column of condor_q -nobatch shows it in MB until the job has a MemoryUsage."
+    else:
+        yield f"The SIZE column of condor_q -nobatch hides it, and shows MemoryUsage ({usage_mb:,.0f} MB) instead."
+    if fit.resident_kb:
+        yield f"The job has really used {fit.resident_kb / 1024:,.0f} MB."
 
 
 def _job_names_behind(fit: Fit, refusals: Sequence[Refusal]) -> set[str]:

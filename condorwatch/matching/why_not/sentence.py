@@ -22,6 +22,8 @@ def verdict(analysis: Analysis, decisive: RefusingClause | None, blocked_by_imag
     if analysis.fitting:
         until = f" once {_clause(decisive)} holds" if decisive else " later"
         return f"No slot takes the job at present, but {analysis.fitting} {of_all} would{until}{cure}."
+    if machines := analysis.whole_machines:
+        cure += f"; {'or ' if cure else ''}ask the admin for partitionable slots, as {machines.example} is large enough"
     return f"No slot can run the job: {_reason(analysis, decisive, blocked_by_image)}{cure}."
 
 

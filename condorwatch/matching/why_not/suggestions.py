@@ -31,7 +31,12 @@ def suggest(fit: Fit, refusals: Sequence[Refusal], image_repair: tuple[Edit, ...
         if len(found) < MAX_SUGGESTIONS and (edits := fit.job.edits_for({fix.attribute: fix.text for fix in plan})):
             cautions = " ".join(dict.fromkeys(fix.caution for fix in plan if fix.caution))
             found.append(_proved(fit, edits, " and ".join(fix.summary for fix in plan), cautions or None))
-    return tuple(suggestion for suggestion in found if suggestion.slots_gained > 0)
+    return tuple(suggestion for suggestion in found if suggestion.slots_gained > 0 and _can_be_pasted(suggestion))
+
+
+def _can_be_pasted(suggestion: Suggestion) -> bool:
+    """Quoting holds the shell off, but not a terminal's control characters, or a name that reads as an option."""
+    return suggestion.command.isprintable() and all(edit.attribute.isidentifier() for edit in suggestion.edits)
 
 
 def qedit_command(job_id: str, edits: Sequence[Edit]) -> str:

@@ -20,6 +20,7 @@ class Explanation:
     policy: JobPolicy
     zone: tzinfo | None = None
     from_log_alone: bool = False
+    from_saved_ads: bool = False
     owner: str | None = None
     status: Status | None = None
     status_since: float | None = None

@@ -1,10 +1,13 @@
-"""What `explain` learns about one job from the pool, as plain data."""
+"""What `explain` learns about one job from the pool or from saved ads, as plain data."""
 
 from dataclasses import dataclass
 
-from condorwatch.core.model.job import JobAd
+from condorwatch.core.model.events import JobId
+from condorwatch.core.model.job import Hold, JobAd, Status
+from condorwatch.matching.results import Analysis
 
 JOB_LOOKUP = "condorwatch.pool.one_job.lookup:JobLookup"
+SAVED_LOOKUP = "condorwatch.pool.one_job.saved_lookup:SavedLookup"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,29 @@ class Wait:
 
     reason: str
     summary: str
+
+
+TAKES_NO_SLOT = Wait(
+    "schedd", "It takes no slot: the schedd starts jobs of its universe itself, within limits of their own."
+)
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedJob:
+    job: JobId
+    owner: str | None
+    status: Status
+    submitted: float | None
+    hold: Hold | None
+    match: Analysis | None
+    waits: list[Wait]
+    notes: list[str]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from condorwatch.matching.fetching import fetch_slots
 from condorwatch.matching.results import Analysis
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import these_jobs
-from condorwatch.pool.one_job.details import JobDetails, Negotiation, Wait
+from condorwatch.pool.one_job.details import TAKES_NO_SLOT, JobDetails, Negotiation, Wait
 from condorwatch.pool.one_job.readers import working_reader
 from condorwatch.pool.one_job.waiting import last_consideration, waits
 from condorwatch.pool.queue.job_ads import JobReader, SitePolicy
@@ -64,12 +64,11 @@ class JobLookup:
         if not self._in_queue or status not in (Status.IDLE, Status.HELD):
             return None, []
         if whole(job, "JobUniverse") in UNMANAGED_UNIVERSES:
-            why = "It takes no slot: the schedd starts jobs of its universe itself, within limits of their own."
-            return None, [Wait("schedd", why)] if status == Status.IDLE else []
+            return None, [TAKES_NO_SLOT] if status == Status.IDLE else []
         slots = fetch_slots(self._reader, [job])
         analysis = analyse(job, slots)
         if not analysis.fitting and (awaited := AbsentMachines(state_dir, slots.names).awaited_by(job)):
-            analysis = replace(analysis, verdict=awaited[0], suggestions=())
+            analysis = replace(analysis, verdict=awaited[0], suggestions=(), whole_machines=None)
         if htcondor2.param.get("FLOCK_TO"):
             analysis = replace(analysis, slots_come_and_go=True)
         return analysis, waits(job, analysis, self._reader) if status == Status.IDLE else []

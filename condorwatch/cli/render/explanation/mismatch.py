@@ -78,6 +78,13 @@ def _remarks(match: Analysis, matches: bool) -> Iterator[str]:
     for request in match.oversized:
         unit = f" {request.unit}".rstrip()
         yield f"{request.attribute} is {request.requested:,}{unit}, and the largest slot has {request.largest:,}{unit}."
+    if machines := match.whole_machines:
+        which = machines.example if machines.count == 1 else f"{machines.count:,} machines, such as {machines.example},"
+        yield (
+            f"The static slots are too small, but {which} would take the job as it is with partitionable slots, which "
+            "are cut to each job's size. The admin can put `use FEATURE : PartitionableSlot` in place of the "
+            "NUM_SLOTS and SLOT_TYPE settings there, and restart the startd."
+        )
     for measured in match.measurements:
         yield f"{measured.attribute} is {size(measured.kb)}. {measured.meaning}"
     if match.slots_come_and_go and not matches:

@@ -43,7 +43,8 @@ def show(explanation: Explanation, every: bool) -> None:
     _section(out, "Findings", _findings(explanation))
     if explanation.actions:
         _section(out, "What condorwatch did", [actions_table(explanation.actions, every, explanation.zone)])
-    _section(out, "Settings", _settings(explanation, every))
+    if not explanation.from_saved_ads:  # this machine's settings say nothing about a job in another pool
+        _section(out, "Settings", _settings(explanation, every))
     _section(out, "Notes", _bullets(explanation.notes))
 
 
