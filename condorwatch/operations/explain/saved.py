@@ -14,7 +14,7 @@ from condorwatch.pool.one_job.details import SAVED_LOOKUP, SavedFile, SavedJob
 from condorwatch.worker import Problem, Worker, WorkerFailed
 
 MAX_BYTES = 64 * 1024**2
-DEADLINE = 60
+DEADLINE = 120
 FEWER_ADS = "save fewer ads, by naming the job to condor_q or giving condor_status a -constraint"
 AS_SAVED = "This is from saved ads: the slots are as they were then, and priorities, quotas and limits are not seen."
 WHOSE_COMMANDS = "The commands are for the job's owner, on the job's own access point."
