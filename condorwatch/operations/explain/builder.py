@@ -154,6 +154,9 @@ class ExplanationBuilder:
         )
         since = explanation.submitted if explanation.from_log_alone and explanation.submitted else 0
         explanation.findings = [finding for finding in relevant if finding.job is None or finding.time >= since]
+        trouble = explanation.policy.profile_trouble
+        is_told = any(finding.summary == trouble and finding.closed_at is None for finding in explanation.findings)
+        self._notes += [trouble] if trouble and not is_told else []
         explanation.actions, explanation.notes = told.actions, self._notes
         return explanation
 
