@@ -64,6 +64,7 @@ class Event(NamedTuple):
     reason: str | None = None  # of an eviction, hold, release, removal, error or lost connection
     code: int | None = None  # hold code or vacate code
     subcode: int | None = None
+    on_schedd: bool = False  # a start in the scheduler universe, where DAGMan runs
     cpus: float | None = None  # cores of the slot
     cpu_seconds: float | None = None  # of the run that it ends
     image_kb: int | None = None

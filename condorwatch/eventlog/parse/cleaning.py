@@ -44,7 +44,7 @@ _BYTES_LINE = _pattern(r"[\d.]++ ++- ++Run Bytes .*")
 _REMOTE_ERROR = _pattern(r"(?:Error|Warning|Message) from \S{1,100} on \S{1,1000}:")
 _TRANSFER = _pattern(r"(?:Entered queue to transfer|(?:Started|Finished) transferring) (?:in|out)put files")
 _TRANSFER_HOST = _pattern(r"Transferring to host: \S{1,2000}")
-_SOCKET = _pattern(r"[&?]sock=[\w.-]*")  # differs for every run
+_SOCKET_NUMBERS = _pattern(r"_\d+_[0-9a-f]{4}_\d+(?=[&>])")  # they differ for every run
 
 
 class Garbled(Exception):
@@ -177,7 +177,7 @@ def _job_ad(text: str) -> str:
 
 def _transfer(text: str) -> str:
     title, host = _need(_TRANSFER.match(text))[0], _TRANSFER_HOST.search(text)
-    return f"{title}\n" + (f"\t{printable(_SOCKET.sub('', host[0]))}\n" if host else "")
+    return f"{title}\n" + (f"\t{printable(_SOCKET_NUMBERS.sub('_0_0000_0', host[0]))}\n" if host else "")
 
 
 CLEANERS: dict[int, Callable[[str], str]] = {

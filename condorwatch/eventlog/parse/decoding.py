@@ -20,7 +20,7 @@ _PLACES = {name: place for place, name in enumerate(_NAMES)}
 _NO_DETAILS: Details = tuple(Event._field_defaults[name] for name in _NAMES)
 _CPUS, _MEMORY, _REQUEST = (_PLACES[name] for name in ("cpus", "memory_mb", "request_memory_mb"))
 _CPU_SECONDS = _PLACES["cpu_seconds"]
-_WITH_TABLE = (int(Kind.EVICTED), int(Kind.TERMINATED))
+_WITH_USAGE = (int(Kind.EVICTED), int(Kind.TERMINATED))
 _NO_JOB = (b"-01.-01", b"-1.-1", b"000.000", b"0.0")
 _REMEMBERED_CHARACTERS = 8_000_000
 
@@ -64,22 +64,27 @@ class Decoder:
             if cleaner is None:
                 details[key] = _NO_DETAILS if structured or text.startswith(TITLES.get(kind, "")) else None
                 continue
-            try:
-                cleaned = f"{text}\n" if structured else f"{kind:03} (1.0.0) 2001-01-01 00:00:00Z {cleaner(text)}...\n"
-            except Garbled:
-                details[key] = None
-                continue
+            if structured:
+                attributes, _, usage = text.partition("\n")
+                cleaned = f"{attributes}\n"
+            else:
+                try:
+                    cleaned, usage = f"{kind:03} (1.0.0) 2001-01-01 00:00:00Z {cleaner(text)}...\n", text
+                except Garbled:
+                    details[key] = None
+                    continue
             if cleaned not in self._known:
                 new[structured][cleaned] = kind
-            wanted.append((key, cleaned, text if kind in _WITH_TABLE and not structured else None))
+            wanted.append((key, cleaned, usage if kind in _WITH_USAGE else None, structured))
         for batch in new:
             self._learn(list(batch.items()))
-        for key, cleaned, with_table in wanted:
+        for key, cleaned, figures, structured in wanted:
             found = self._known[cleaned]
-            if found and with_table:
+            if found and figures:
                 filled = list(found)
-                filled[_CPUS], filled[_MEMORY], filled[_REQUEST] = usage_table(with_table)
-                filled[_CPU_SECONDS] = cpu_seconds(with_table)
+                if not structured:
+                    filled[_CPUS], filled[_MEMORY], filled[_REQUEST] = usage_table(figures)
+                filled[_CPU_SECONDS] = cpu_seconds(figures)
                 found = tuple(filled)
             details[key] = found
         return details

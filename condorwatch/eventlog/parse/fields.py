@@ -13,6 +13,9 @@ Fields = dict[str, Any]
 
 _ALIAS = re.compile(r"[?&]alias=([^&>\s]+)")
 _ADDRESS = re.compile(r"<(?:\[([^\]]+)\]|([^:>?]+))")
+_SCHEDD = re.compile(r"[?&]sock=schedd[_>&]")
+_STARTER = re.compile(r"[?&]sock=([a-z]+\d+(?:_\d+)?)_\d+_[0-9a-f]{4}_\d+[&>]")  # named after its slot
+_NO_ONE_MACHINE = "MPI_job"  # a parallel job's host. Any of its nodes may end the run, so none answers for it
 _BLAMED = re.compile(r"Error from (?:starter on )?(<[^>\s]+>|[^\s:]+):|.*?execution point ([^\s@]+@[\w.@-]*\w)")
 _REASONS = {
     Kind.EVICTED: "Reason",
@@ -28,7 +31,7 @@ _CODES_WITH_A_USERS_TEXT = (1, 3, 15, 16)  # condor_hold, the job's own policy, 
 _TABLE_TITLE = re.compile(r"Partitionable Resources +: +Usage +Request( +Allocated)?\s")
 _NUMBERS = r" *:((?: +\d{1,15}(?:\.\d{1,9})?){1,3})\s"
 _CLOCK = r"(\d{1,9}) (\d\d):(\d\d):(\d\d)"
-_RUN_USAGE = re.compile(rf"Usr {_CLOCK}, Sys {_CLOCK} +- +Run Remote", re.ASCII)
+_RUN_USAGE = re.compile(rf"Usr {_CLOCK}, Sys {_CLOCK}(?: +- +Run Remote|$)", re.ASCII)
 _CPUS_ROW = re.compile(rf"Cpus{_NUMBERS}", re.ASCII)
 _MEMORY_ROW = re.compile(rf"Memory \(MB\){_NUMBERS}", re.ASCII)
 
@@ -51,7 +54,10 @@ def decoded_fields(kind: int, ad: Mapping[str, Any], text: str) -> Fields:
             if note.startswith("DAG Node: "):
                 fields["dag_node"] = note.removeprefix("DAG Node: ")
         case Kind.EXECUTE:
-            fields |= _place(ad.get("SlotName") or ad.get("ExecuteHost"))
+            host = _text(ad.get("ExecuteHost")) or ""
+            if host != _NO_ONE_MACHINE:
+                fields |= _place(ad.get("SlotName") or host)
+            fields["on_schedd"] = _SCHEDD.search(host) is not None
             fields["cpus"] = _cores((ad.get("ExecuteProps") or {}).get("Cpus"))
         case Kind.EVICTED:
             fields |= _codes(ad, "Reason")
@@ -77,6 +83,8 @@ def decoded_fields(kind: int, ad: Mapping[str, Any], text: str) -> Fields:
             fields |= _names(ad) | {"owner": _text(ad.get("Owner"))}
         case Kind.FILE_TRANSFER:
             fields |= _place(ad.get("Host")) | {"transfer": _count(ad.get("Type")) or None}
+            if fields.get("machine") and (starter := _STARTER.search(ad["Host"])):
+                fields["slot"] = f"{starter[1]}@{fields['machine']}"
     return fields
 
 
@@ -97,13 +105,14 @@ def usage_table(text: str) -> tuple[float | None, int | None, int | None]:
 
 
 def cpu_seconds(text: str) -> float | None:
-    """Of the run that an evict or terminate event ends."""
+    """Of the run that an evict or terminate event ends, from the event's text or from its RunRemoteUsage."""
     found = _RUN_USAGE.search(text)
-    return (
-        sum(int(part) * size for part, size in zip(found.groups(), (86400, 3600, 60, 1) * 2, strict=True))
-        if found
-        else None
-    )
+    return _seconds(found.groups()) if found else None
+
+
+@lru_cache(maxsize=4096)
+def _seconds(clocks: tuple[str, ...]) -> int:
+    return sum(int(part) * size for part, size in zip(clocks, (86400, 3600, 60, 1) * 2, strict=True))
 
 
 def _text(value: object) -> str | None:

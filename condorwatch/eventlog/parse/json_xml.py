@@ -24,7 +24,7 @@ _decode = json.JSONDecoder(strict=False).decode
 
 
 def read_structured(raw: bytes) -> tuple[bytes, bytes, bytes, bytes, bytes, bytes]:
-    """A frame without its offset, whose body is the wanted attributes as JSON. Raises ValueError if garbled."""
+    """A frame without its offset, whose body starts with a line of JSON. Raises ValueError if garbled."""
     text = as_text(raw)
     try:
         ad: Any = _decode(text) if text.startswith("{") else _from_xml(ElementTree.fromstring(printable(text)))
@@ -40,8 +40,12 @@ def read_structured(raw: bytes) -> tuple[bytes, bytes, bytes, bytes, bytes, byte
     for name, inner in _NESTED.items():
         if kind != 28 and isinstance(ad.get(name), dict):
             wanted[name] = _plain(ad[name], inner)
+    body = _encode(wanted)
+    # On a line of its own, as it differs for every run and the rest then seldom needs decoding.
+    if isinstance(usage := ad.get("RunRemoteUsage"), str) and kind in (4, 5):
+        body += f"\n{printable(usage[:MAX_LINE_CHARACTERS])}"
     minute, seconds, zone = (part.encode() for part in time.groups())
-    return b"%03d" % kind, b"%d.%d" % (cluster, proc), minute, seconds, zone, _encode(wanted).encode(errors="replace")
+    return b"%03d" % kind, b"%d.%d" % (cluster, proc), minute, seconds, zone, body.encode(errors="replace")
 
 
 def _plain(ad: dict[str, object], names: tuple[str, ...] | frozenset[str]) -> dict[str, object]:

@@ -8,6 +8,7 @@ from tests.eventlog.logs import RECORDED, event, held
 USAGE = "\t\tUsr 0 00:00:09, Sys 0 00:00:01  -  Run Remote Usage\n" * 2
 BYTES = "\t7  -  Run Bytes Sent By Job\n\t8  -  Run Bytes Received By Job"
 TABLE = "\tPartitionable Resources :    Usage  Request{}\n\t   Cpus : {}\n\t   Disk (KB) : 5 6\n\t   Memory (MB) : {}"
+CPU = {"cpu_seconds": 10}
 NODE = {"slot": "slot1_4@n7", "machine": "n7"}
 
 CASES = [
@@ -18,6 +19,9 @@ CASES = [
         {"dag_node": "fit", "batch": 'a "b"'},
     ),
     (1, "Job executing on host: <10.0.0.7:9618?addrs=10.0.0.7-9618>", {"machine": "10.0.0.7"}),
+    (1, "Job executing on host: MPI_job", {}),
+    (1, "Job executing on host: <10.0.0.1:9618?alias=ap&sock=schedd_13_9e65>", {"machine": "ap", "on_schedd": True}),
+    (1, "Job executing on host: <10.0.0.7:9618?alias=n7&sock=startd_13_9e65>", {"machine": "n7"}),
     (1, "Job executing on host: <[2001:db8::7]:9618>", {"machine": "2001:db8::7"}),
     (1, "Job executing on host: <10.0.0.7:9618?alias=n7&noUDP>", {"machine": "n7"}),
     (
@@ -29,26 +33,30 @@ CASES = [
         4,
         f"Job was evicted. Code 1022 Subcode 3\n\t(0) CPU times\n{USAGE}{BYTES}\n\tReason: drained\n"
         + TABLE.format(" Allocated", "0.5 2 4", "700 1000 1024"),
-        {"code": 1022, "subcode": 3, "reason": "drained", "cpus": 4, "memory_mb": 700, "request_memory_mb": 1000},
+        CPU | {"code": 1022, "subcode": 3, "reason": "drained", "cpus": 4, "memory_mb": 700, "request_memory_mb": 1000},
     ),
     (
         4,
         f"Job was evicted.\n\t(0) CPU times\n{USAGE}{BYTES}\n" + TABLE.format(" Allocated", "2 4", "1000 1024"),
-        {"cpus": 4, "request_memory_mb": 1000},
+        CPU | {"cpus": 4, "request_memory_mb": 1000},
     ),
     (
         4,
         f"Job was evicted.\n\t(1) Job was checkpointed.\n{USAGE}{BYTES}\n" + TABLE.format("", "2", "700 1000"),
-        {"checkpointed": True, "cpus": 2, "memory_mb": 700, "request_memory_mb": 1000},
+        CPU | {"checkpointed": True, "cpus": 2, "memory_mb": 700, "request_memory_mb": 1000},
     ),
     (
         4,
         f"Job was evicted.\n\t(0) Job terminated and was requeued\n{USAGE}{BYTES}\n"
         "\t(0) Abnormal termination (signal 11)\n\t(1) Corefile in: /tmp/core\n\tOnExitRemove was false",
-        {"requeued": True, "signal": 11, "reason": "OnExitRemove was false"},
+        CPU | {"requeued": True, "signal": 11, "reason": "OnExitRemove was false"},
     ),
-    (5, f"Job terminated.\n\t(1) Normal termination (return value 3)\n{USAGE * 2}{BYTES}", {"exit_code": 3}),
-    (5, f"Job terminated.\n\t(0) Abnormal termination (signal 9)\n\t(0) No core file\n{USAGE * 2}", {"signal": 9}),
+    (5, f"Job terminated.\n\t(1) Normal termination (return value 3)\n{USAGE * 2}{BYTES}", CPU | {"exit_code": 3}),
+    (
+        5,
+        f"Job terminated.\n\t(0) Abnormal termination (signal 9)\n\t(0) No core file\n{USAGE * 2}",
+        CPU | {"signal": 9},
+    ),
     (6, "Image size of job updated: 500", {"image_kb": 500}),
     (
         6,
@@ -97,6 +105,16 @@ CASES = [
         "Started transferring input files\n\tTransferring to host: <10.0.0.7:1?alias=n7&sock=slot1_4_5>",
         {"transfer": 2, "machine": "n7"},
     ),
+    (
+        40,
+        "Started transferring input files\n\tTransferring to host: <10.0.0.7:1?alias=n7&sock=slot1_4_13338_93d7_7>",
+        NODE | {"transfer": 2},
+    ),
+    (
+        40,
+        "Started transferring input files\n\tTransferring to host: <10.0.0.7:1?alias=n7&sock=slot2_13338_9307_7>",
+        {"transfer": 2, "machine": "n7", "slot": "slot2@n7"},
+    ),
     (777, "Something from a later release\n\twith details", {}),
 ]
 
@@ -126,6 +144,28 @@ def test_json_escapes_are_read(decode):
     ad = {"EventTypeNumber": 12, "Cluster": 1, "Proc": 0, "EventTime": "2024-03-01T10:00:00", "HoldReason": "données"}
     (found,), _ = decode(json.dumps(ad).encode())
     assert found.reason == "données"
+
+
+@pytest.mark.parametrize("kind", [4, 5])
+@pytest.mark.parametrize(
+    ("usage", "seconds"),
+    [("Usr 1 02:03:04, Sys 0 00:00:05", 93_789), ("Usr 0 00:00:00, Sys 0 00:00:00", 0), ("?", None)],
+)
+def test_json_and_xml_give_the_runs_cpu_time(decode, kind, usage, seconds):
+    numbers = {"EventTypeNumber": kind, "Cluster": 1, "Proc": 0}
+    texts = {
+        "EventTime": "2024-03-01T10:00:00",
+        "RunLocalUsage": "Usr 0 00:00:07, Sys 0 00:00:00",
+        "RunRemoteUsage": usage,
+    }
+    xml = "".join(
+        f'    <a n="{name}"><{tag}>{value}</{tag}></a>\n'
+        for tag, values in (("i", numbers), ("s", texts))
+        for name, value in values.items()
+    )
+    for text in (json.dumps(numbers | texts), f"<c>\n{xml}</c>\n"):
+        (found,), _ = decode(text.encode())
+        assert found.cpu_seconds == seconds
 
 
 def test_json_gives_what_the_classic_log_of_the_same_jobs_gives(decode):
