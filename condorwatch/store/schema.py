@@ -41,6 +41,8 @@ class Run:
     cpu_seconds: float | None = None
     was_suspended: bool = False
     checkpointed: bool = False
+    output_sent_at: float | None = None
+    on_schedd: bool = False
     excused: bool = False
     cause: str | None = None
     cause_inferred: bool = False

@@ -1,12 +1,16 @@
 """Drains, rank preemption and cool-down, as real daemons log them."""
 
+import pytest
+
 from devpool.pool import static_slots, wait_for
+from tests.conftest import EVERY_POOL, MIXED
 
 
+@pytest.mark.parametrize("version", EVERY_POOL)
 def test_a_drain_is_told_from_preemption(start_pool, watch, version):
     pool = start_pool(static_slots(3))
     watcher = watch(pool, "")
-    jobs = pool.submit(queue="3")
+    jobs = pool.submit(queue="2") + pool.submit()
     for job in jobs:
         pool.wait_running(job)
     watcher.wait_sweeps()  # runs that end in the second of their start show no cause
@@ -17,7 +21,30 @@ def test_a_drain_is_told_from_preemption(start_pool, watch, version):
     wait_for(lambda: watcher.metric("interruptions_total") == 3, "the causes")
     assert watcher.metric("interruptions_total", cause=cause) == 3
     run = watcher.json("explain", jobs[0])["runs"][0]
-    assert (run["cause"], run["inferred"]) == (cause, version == "23")
+    assert (run["cause"], run["inferred"]) == (cause, version != "25")
+
+
+@pytest.mark.parametrize("version", MIXED)
+def test_an_old_machines_evictions_are_preemptions_only_if_a_job_takes_over(start_pool, watch):
+    policy = "RANK = TARGET.Urgent =?= true\nPREEMPT = TARGET.Doomed =?= true && time() - JobStart > 4\n"
+    pool = start_pool(static_slots(2) + policy + "WANT_SUSPEND = False\nWANT_VACATE = True\n")
+    watcher = watch(pool, "")
+    once = "requirements = NumShadowStarts =?= undefined\n"
+    (doomed,) = pool.submit(
+        once + "+Doomed = true\nshould_transfer_files = YES\nwhen_to_transfer_output = ON_EXIT_OR_EVICT"
+    )
+    (victim,) = pool.submit(once)
+    pool.wait_running(victim)
+    wait_for(lambda: watcher.metric("interruptions_total") == 1, "the eviction by policy")
+
+    slot = pool.ad(victim)["RemoteHost"]
+    (urgent,) = pool.submit(f'+Urgent = true\nrequirements = TARGET.Name == "{slot}"')
+    wait_for(lambda: watcher.metric("interruptions_total") == 2, "the preemption")
+
+    told = [watcher.json("explain", job) for job in (doomed, victim)]
+    runs = [(run["code"], run["cause"], run["preempted_by"]) for one in told for run in one["runs"]]
+    assert runs == [(1005, "unknown", None), (1005, "preempted", urgent)]
+    assert told[0]["lost_seconds"] > 0, "the output that its eviction sent is no checkpoint"
 
 
 def test_a_thrash_by_rank_is_told_from_one_by_priority(start_pool, watch):

@@ -16,6 +16,7 @@ class Ending(StrEnum):
     HELD = "held"
     REMOVED = "removed"
     REQUEUED = "requeued"  # it exited, and on_exit_remove asked for another run
+    RESUMABLE = "resumable"  # stopped with its work saved: just after a checkpoint, or DAGMan by its schedd
     VACATED_BY_US = "vacated_by_condorwatch"
     FINISHED = "finished"
     UNKNOWN = "unknown"
@@ -40,6 +41,8 @@ class Run:
     cpu_seconds: float | None = None
     was_suspended: bool = False
     checkpointed: bool = False
+    output_sent_at: float | None = None  # a transfer that may yet turn out to be a checkpoint
+    on_schedd: bool = False
     excused: bool = False  # a person has overruled condorwatch since, so it is no evidence
     # Set by causes.py, a little after an interruption.
     cause: str | None = None

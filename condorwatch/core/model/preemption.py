@@ -1,4 +1,4 @@
-"""What a pool's preemption policy, as `pool/preemption.py` reads it, says about a run of preemptions."""
+"""What a pool's preemption policy, as `pool/slots/preemption.py` reads it, says about a run of preemptions."""
 
 import re
 from collections.abc import Mapping
@@ -19,6 +19,15 @@ NEGATIVE_RANK_TRAP = (
     "with RANK unset a job's own negative rank becomes the slot's CurrentRank, which any waiting job beats; "
     "set RANK = 0"
 )
+# Preemption by rank needs a strictly higher rank, so it cannot go round in circles.
+KEEP_TIERS = (
+    "To stop it and keep the tiers, have them in RANK on the machines and set PREEMPTION_REQUIREMENTS = False on "
+    "the negotiator: a higher tier still takes a slot, and jobs of one tier no longer preempt each other."
+)
+FEWER_RANKS = (
+    "To stop it and keep the tiers, let RANK on the machines give one fixed number for each tier, as any higher number "
+    "preempts. MAXJOBRETIREMENTTIME there gives a job time to finish first."
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,13 @@ class Diagnosis:
     at_work: dict[str, str]  # the knobs that allow it, and their expressions
     trap: str | None
     denied: bool  # the machines have counted no preemption at all
+
+    @property
+    def cure(self) -> str:
+        """Sentences. It never asks a pool to give up its tiers."""
+        if self.trap == NEGATIVE_RANK_TRAP:
+            return "With any RANK set, tiered or not, a job's own rank no longer counts."
+        return FEWER_RANKS if self.kind == "rank" else KEEP_TIERS
 
     @property
     def words(self) -> str:

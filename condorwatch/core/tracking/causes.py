@@ -9,24 +9,33 @@ from typing import NamedTuple, TypeVar
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Ending, JobHistory, Run
+from condorwatch.core.model.job import HELD_BY_COMMAND
 from condorwatch.core.tracking.state import Attempt, State
 
 PREEMPTED = "preempted"
 MACHINE_POLICY = "machine_policy"
 MACHINE_EMPTIED = "machine_emptied"  # a drain, a shutdown or condor_vacate; without a code they look the same
 LOST_CONNECTION = "lost_connection"
+INSTEAD_OF_HOLD = "instead_of_hold"  # a cool-down or a retry_request_* step sent it back to the queue
 UNKNOWN = "unknown"
-_CODES = {
+_CODES: dict[str, Iterable[int]] = {
     "job_policy": (1000,),
     "system_policy": (1001,),
-    "vacated": (1004, 1010, 1022),
+    "vacated": (1004, 1009, 1010, 1022),
     MACHINE_POLICY: (1011,),
     "shutdown": (1013,),
     "drain": (1014,),
     PREEMPTED: (1018, 1019),
     LOST_CONNECTION: (1008,),
-    "shadow_exception": (1002,),
+    "shadow_exception": (1002, 1007),
+    "setup_failed": (1003, 1020, 1021, 1024),
+    "start_refused": (1006, *range(1026, 1037)),
+    "startd_crash": (1012,),
+    "hibernation": (1016,),
+    "claim_given_up": (1015, 1017),
+    INSTEAD_OF_HOLD: range(HELD_BY_COMMAND + 1, 1000),
 }
+_NO_LOSS = {HELD_BY_COMMAND: Ending.HELD, 1023: Ending.REMOVED, 1025: Ending.RESUMABLE}
 BY_CODE = {code: cause for cause, codes in _CODES.items() for code in codes}
 BY_ENDING = {Ending.RECONNECT_FAILED: LOST_CONNECTION, Ending.SHADOW_EXCEPTION: "shadow_exception"}
 # 23.9 writes no codes, but gives these reasons.
@@ -36,8 +45,8 @@ BY_REASON = {
     "SYSTEM_PERIODIC_VACATE": "system_policy",
 }
 CAUSES = (*_CODES, MACHINE_EMPTIED, UNKNOWN)
-# A version that writes codes has one for each way in which a machine evicts, and writes this one for preemption.
-UNSPECIFIED = 1005
+# 1005 says as little as no code. Machines older than 24.3 give it for every eviction, and newer ones for preemption.
+NO_REASON = (None, 1005)
 
 WAIT_FOR_EVIDENCE = 10.0
 # A preemptor is matched before its victim leaves, so it starts at once. Any other job must wait for a negotiation.
@@ -66,7 +75,7 @@ class _Slot:
 
 @dataclass(slots=True)
 class _Machine:
-    runs: list[Run] = field(default_factory=list)
+    runs: list[Attempt] = field(default_factory=list)
     tidy_at: int = 8
 
 
@@ -76,6 +85,11 @@ _Known = TypeVar("_Known", _Slot, _Machine)
 def same_age(one: float, other: float) -> bool:
     """A machine tests its policy every few seconds, and logs round to the second."""
     return abs(one - other) <= max(1.5, min(one / 10, 6), one / 100)
+
+
+def harmless_ending(run: Run) -> Ending | None:
+    """How a run that seems interrupted really ended, if it lost nothing. DAGMan goes on from its nodes' log."""
+    return Ending.RESUMABLE if run.on_schedd else _NO_LOSS.get(run.code or 0)
 
 
 def stated_cause(run: Run) -> str | None:
@@ -121,18 +135,26 @@ class CauseFinder:
         earlier = self._state.histories[attempt.job].runs
         self._note_start(attempt, earlier[-1].end if earlier else None)
 
+    def arrived(self, history: JobHistory, slot: str, time: float) -> None:
+        """A job that has input to transfer takes its slot long before it starts."""
+        self._note_taken(slot, _Start(time, history.job, history.runs[-1].end if history.runs else None))
+
+    def _note_taken(self, place: str, start: _Start) -> None:
+        slot = _recalled(self._slots, place, _Slot)
+        recent = slot.starts[-30:] if slot.starts and slot.starts[-1].time > start.time - _STARTS_LAST else ()
+        slot.starts = (*recent, start)
+
     def _note_start(self, attempt: Attempt, last_end: float | None) -> None:
         job, run = attempt
-        if run.machine is None or run.start is None:
+        if run.machine is None or run.start is None or run.on_schedd:
             return
-        long_ago = run.start - _STARTS_LAST
-        slot = _recalled(self._slots, _place(run), _Slot)
-        recent = slot.starts[-30:] if slot.starts and slot.starts[-1].time > long_ago else ()
-        slot.starts = (*recent, _Start(run.start, job, last_end))
+        self._note_taken(_place(run), _Start(run.start, job, last_end))
         machine = _recalled(self._machines, run.machine, _Machine)
-        machine.runs.append(run)
+        machine.runs.append(attempt)
         if len(machine.runs) > machine.tidy_at:
-            machine.runs = [one for one in machine.runs if one.end is None or one.end > long_ago][-_MOST_RUNS:]
+            long_ago = run.start - _STARTS_LAST
+            lately = [one for one in machine.runs if one.run.end is None or one.run.end > long_ago]
+            machine.runs = lately[-_MOST_RUNS:]
             machine.tidy_at = 2 * len(machine.runs) + 8
 
     def interrupted(self, attempt: Attempt) -> None:
@@ -161,7 +183,7 @@ class CauseFinder:
             self._report(attempt, cause, inferred=False)
         elif run.ending is Ending.VANISHED:
             self._report(attempt, LOST_CONNECTION, inferred=True)
-        elif run.code not in (None, UNSPECIFIED):
+        elif run.code not in NO_REASON:
             self._report(attempt, UNKNOWN, inferred=False)
         elif self._successor(attempt, SEAMLESS):
             self._report(attempt, self._infer(attempt), inferred=True)
@@ -177,23 +199,21 @@ class CauseFinder:
 
     def _infer(self, attempt: Attempt) -> str:
         run = attempt.run
-        if run.code == UNSPECIFIED:
-            successor = self._successor(attempt, WAIT_FOR_EVIDENCE)
-            run.successor = successor.job if successor else None
-            return PREEMPTED
         successor, before = self._note_eviction(attempt)
         alike = [taken_over for seconds, taken_over in before if same_age(run.seconds, seconds)]
         # A slot that ends runs of this age with nobody waiting to take over needs no preemptor to explain it.
         evicts_unprompted = alike.count(False) >= max(2, len(alike) / 3)
         if successor and not evicts_unprompted and not run.was_suspended:
             is_habit = any(taken_over for _, taken_over in before)
-            if successor.time - run.ended_at <= SEAMLESS or is_habit or not self._ended_with_all_others(run):
+            if successor.time - run.ended_at <= SEAMLESS or is_habit or not self._evicted_together(run):
                 run.successor = successor.job
                 return PREEMPTED
         if run.was_suspended or evicts_unprompted:
             return MACHINE_POLICY
-        if self._ended_with_all_others(run):
-            return MACHINE_EMPTIED
+        if together := self._evicted_together(run):
+            # Its owner's condor_vacate_job ends a cluster's runs at once too, but on every machine, and no others.
+            is_machines = len({job.cluster for job in together}) > 1 or self._cluster_ran_on(attempt)
+            return MACHINE_EMPTIED if is_machines else UNKNOWN
         return MACHINE_POLICY if self._is_usual_age(attempt) else UNKNOWN
 
     def _note_eviction(self, attempt: Attempt) -> tuple[_Start | None, _Evictions]:
@@ -216,19 +236,29 @@ class CauseFinder:
         for start in slot.starts:
             is_own = start.job == job and start.time == run.start
             if start.time >= max(earliest, run.start) and not is_own:
-                was_waiting = start.job != job and (start.last_end is None or start.last_end <= end - 1)
-                return start if was_waiting and start.time - end <= within else None
+                return start if _could_preempt(start, attempt) and start.time - end <= within else None
         return None
 
-    def _ended_with_all_others(self, run: Run) -> bool:
-        machine, end, together = self._machines.get(run.machine or ""), run.ended_at, 0
-        for other in machine.runs if machine else ():
+    def _cluster_ran_on(self, attempt: Attempt) -> bool:
+        end = attempt.run.ended_at
+        slots = self._state.placements.families.get(("cluster", attempt.job.cluster), {})
+        return any(
+            one.start is not None and one.start < end and (one.end is None or one.end > end + TOGETHER)
+            for runs in slots.values()
+            for one in runs
+        )
+
+    def _evicted_together(self, run: Run) -> list[JobId]:
+        """The jobs that the machine lost with this run, if they were several and it kept none."""
+        machine, end, together = self._machines.get(run.machine or ""), run.ended_at, []
+        for job, other in machine.runs if machine else ():
             if (other.start or 0) >= end or (other.end is not None and other.end < end - TOGETHER):
                 continue
             if other.end is None or other.end > end + TOGETHER:
-                return False
-            together += other.ending is Ending.EVICTED
-        return together > 1
+                return []
+            if other.ending is Ending.EVICTED:
+                together.append(job)
+        return together if len(together) > 1 else []
 
     def _is_usual_age(self, attempt: Attempt) -> bool:
         """Whether the job's latest evictions, wherever they were, all came at the same age."""
@@ -241,8 +271,14 @@ class CauseFinder:
         )
 
 
+def _could_preempt(start: _Start, victim: Attempt) -> bool:
+    """A cluster's jobs have one owner and, as a rule, one rank. They inherit slots, and do not take them."""
+    was_waiting = start.last_end is None or start.last_end <= victim.run.ended_at - 1
+    return was_waiting and start.job.cluster != victim.job.cluster
+
+
 def _is_for_inference(run: Run) -> bool:
-    return run.code is None and run.ending is Ending.EVICTED and stated_cause(run) is None
+    return run.code in NO_REASON and run.ending is Ending.EVICTED and stated_cause(run) is None
 
 
 def _place(run: Run) -> str:

@@ -5,21 +5,15 @@ from collections.abc import Callable, Iterable
 
 from condorwatch.core.model.events import Event, Kind, Transfer
 from condorwatch.core.model.history import Ending, JobHistory, Run
-from condorwatch.core.model.job import (
-    DELIBERATE_HOLD_CODES,
-    HELD_BY_COMMAND,
-    Hold,
-    Status,
-    is_our_reason,
-    reason_prefix,
-)
+from condorwatch.core.model.job import DELIBERATE_HOLD_CODES, Hold, Status, is_our_reason, reason_prefix
 from condorwatch.core.model.order import JobOutcome
+from condorwatch.core.tracking.causes import harmless_ending
+from condorwatch.core.tracking.checkpoints import judge_sent_output
 from condorwatch.core.tracking.identity import is_before
 from condorwatch.core.tracking.lifecycle import Lifecycle, set_status
 
 # An evict event is followed this closely by the hold or abort event that it only accompanies.
 ACCOMPANIES_WITHIN = 2.0
-ENDING_BY_CODE = {HELD_BY_COMMAND: Ending.HELD, 1023: Ending.REMOVED}
 SEEMS = {
     Kind.EVICTED: Ending.EVICTED,
     Kind.SHADOW_EXCEPTION: Ending.SHADOW_EXCEPTION,
@@ -79,6 +73,8 @@ class EventFolder:
             history = self._life.begin(event.job, event.time)
             _is_repeat(history, event)
         if not history.finished:
+            if history.running and history.running.output_sent_at is not None:
+                judge_sent_output(history.running, event)
             handler(history, event, now)
         self._state.touch(event.job)
         return True
@@ -108,12 +104,14 @@ class EventFolder:
         if previous and previous.start is not None and abs(event.time - previous.start) <= 1:
             # One start told twice, first by the queue.
             previous.machine, previous.slot = event.machine or previous.machine, event.slot or previous.slot
+            previous.on_schedd = event.on_schedd
         else:
             if run := self._life.stop_run(history, event.time):
                 vanished = Ending.UNKNOWN if history.has_gap else Ending.VANISHED
-                self._life.record(history, run, history.expected_ending or vanished)
+                self._life.record(history, run, history.expected_ending or harmless_ending(run) or vanished)
                 history.expected_ending = None
-            self._life.start_run(history, Run(event.time, event.machine, event.slot, event.cpus), event.time)
+            run = Run(event.time, event.machine, event.slot, event.cpus, on_schedd=event.on_schedd)
+            self._life.start_run(history, run, event.time)
         set_status(history, Status.RUNNING, event.time, now)
 
     def _lost(self, history: JobHistory, event: Event, now: float) -> None:
@@ -131,12 +129,14 @@ class EventFolder:
         run.checkpointed |= event.checkpointed
         run.exit_code = _exit_code(event) if event.requeued else None
         self._note_sizes(history, event)
-        known = Ending.REQUEUED if event.requeued else history.expected_ending or ENDING_BY_CODE.get(event.code or 0)
+        known = Ending.REQUEUED if event.requeued else history.expected_ending or harmless_ending(run)
         history.expected_ending = None
-        if known:
+        run.checkpointed |= known is Ending.RESUMABLE
+        # A hold or a removal can yet turn out to be why a resumable run was stopped.
+        if known and known is not Ending.RESUMABLE:
             self._life.record(history, run, known)
         else:
-            run.ending = SEEMS[Kind(event.kind)] if started else Ending.FAILED_START
+            run.ending = known or (SEEMS[Kind(event.kind)] if started else Ending.FAILED_START)
             self._life.leave_unsettled(history, run)
             self._state.to_look_up[event.job] = False
         set_status(history, Status.IDLE, event.time, now)
@@ -231,8 +231,10 @@ class EventFolder:
     def _transferring(self, history: JobHistory, event: Event, now: float) -> None:
         if history.running and history.progress:
             history.progress.transferring = event.transfer not in (Transfer.INPUT_FINISHED, Transfer.OUTPUT_FINISHED)
-            # Output sent back before the job exits is a checkpoint.
-            history.running.checkpointed |= event.transfer == Transfer.OUTPUT_FINISHED
+            if event.transfer == Transfer.OUTPUT_FINISHED:
+                history.running.output_sent_at = event.time
+        elif event.slot:
+            self._life.causes.arrived(history, event.slot, event.time)
         _sign_of_life(history, event)
 
     def _remote_error(self, history: JobHistory, event: Event, now: float) -> None:

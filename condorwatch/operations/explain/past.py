@@ -16,7 +16,7 @@ from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.replay import Replay
 from condorwatch.core.rules import built_in
 from condorwatch.core.rules.rule import PoolRule
-from condorwatch.core.tracking.causes import MACHINE_POLICY, UNKNOWN, same_age, stated_cause
+from condorwatch.core.tracking.causes import MACHINE_POLICY, NO_REASON, UNKNOWN, harmless_ending, same_age, stated_cause
 from condorwatch.core.tracking.identity import SAME_MOMENT
 from condorwatch.core.tracking.state import News
 from condorwatch.pool.one_job.details import JobDetails
@@ -26,6 +26,7 @@ from condorwatch.store.records import Records
 
 # The global log shows other users' jobs, and so who preempted this one. One this size takes about a second to read.
 QUICK_EVENT_LOG = 5_000_000
+SCHEDULER_UNIVERSE = 7
 Play = Callable[
     [Sequence[str], tzinfo | None, Sequence[Replay]], object
 ]  # feeds logs to replays, and shows its progress
@@ -102,7 +103,7 @@ def runs_of(history: JobHistory) -> list[Run]:
         if run.ending in INTERRUPTIONS and run.cause is None:
             run.cause = stated_cause(run) or UNKNOWN
         # The first runs of a series were judged before it was one.
-        is_open = run.cause == UNKNOWN and run.code is None and run.start is not None
+        is_open = run.cause == UNKNOWN and run.code in NO_REASON and run.start is not None
         if is_open and any(same_age(age, run.seconds) for age in usual_ages):
             run.cause, run.cause_inferred = MACHINE_POLICY, True
     return [*runs, *filter(None, [history.running])]
@@ -125,8 +126,10 @@ def last_run_in(details: JobDetails) -> list[Run]:
     elif ad.status is not Status.IDLE and abs(ad.entered_status - run.ended_at) <= SAME_MOMENT:
         run.ending = Ending.HELD if ad.status is Status.HELD else Ending.REMOVED
     elif was_vacated and ad.executing_since and not ad.holds:
-        run.ending, run.code = Ending.EVICTED, details.vacate_code
-        run.cause = stated_cause(run) or UNKNOWN
+        run.code, run.on_schedd = details.vacate_code, ad.universe == SCHEDULER_UNIVERSE
+        run.ending = harmless_ending(run) or Ending.EVICTED
+        if run.ending is Ending.EVICTED:
+            run.cause = stated_cause(run) or UNKNOWN
     return [run]
 
 

@@ -15,7 +15,7 @@ from condorwatch.core.rules.jobs import repeated_evictions
 from condorwatch.core.rules.rule import PoolRule
 from condorwatch.core.rules.view import PoolView
 from condorwatch.core.text.formatting import counted, duration, iso_time, listed
-from condorwatch.core.tracking.causes import PREEMPTED
+from condorwatch.core.tracking.causes import NO_REASON, PREEMPTED
 from condorwatch.core.tracking.places import parent_slot
 from condorwatch.core.tracking.state import Attempt, State
 
@@ -54,8 +54,6 @@ def check(pool: PoolView, settings: Settings) -> list[Sighting]:
     core_seconds = sum(run.core_seconds for _, run in lost if not run.checkpointed)
     policy = pool.pool.preemption_policy if pool.pool else {}
     diagnosis = diagnose(policy)
-    witnessed = sum(bool(run.successor) or not run.cause_inferred for _, run in latest) >= len(latest) / 2
-    confirmed = diagnosis.kind is not None or (witnessed and not diagnosis.denied)
 
     cost = (
         f"{core_seconds / HOUR:,.1f} core-hours" if core_seconds >= HOUR else f"{duration(core_seconds)} of core time"
@@ -65,9 +63,9 @@ def check(pool: PoolView, settings: Settings) -> list[Sighting]:
         summary=f"{counted(len(lost), 'short run')} of {counted(len(victims), 'job')} were preempted within "
         f"{duration(settings.window)} on {counted(len(slots), 'slot')}, which threw away {cost}"
         + (f": {who}" if who else "")
-        + f"; {diagnosis.words}.",
+        + f"; {diagnosis.words}. {diagnosis.cure}",
         cause="jobs keep preempting one another",
-        confirmed=confirmed,
+        confirmed=not diagnosis.denied,
         evidence_at=lost[-1].run.ended_at,
         evidence={
             "preemptions": len(lost),
@@ -79,6 +77,7 @@ def check(pool: PoolView, settings: Settings) -> list[Sighting]:
             "kind": diagnosis.kind,
             "policy": {knob: policy[knob] for knob in KNOBS if knob in policy},
             "trap": diagnosis.trap,
+            "cure": diagnosis.cure,
         },
         covers=cover,
     )
@@ -123,7 +122,7 @@ def _thrashing(evicted: list[Attempt], short_run: float) -> list[Attempt]:
     balance: Counter[str | None] = Counter()
     ends = defaultdict(list)
     for _, run in evicted:
-        if run.code is None and run.cause is not None:
+        if run.code in NO_REASON and run.cause is not None:
             balance[run.slot or run.machine] += 1 if run.cause == PREEMPTED else -1
             ends[run.machine].append(run.ended_at)
     # A machine that lost its jobs once, all together, was drained or restarted.
@@ -131,7 +130,7 @@ def _thrashing(evicted: list[Attempt], short_run: float) -> list[Attempt]:
     return [
         Attempt(job, run)
         for job, run in preempted
-        if run.code is not None or (balance[run.slot or run.machine] > 0 and run.machine not in emptied)
+        if run.code not in NO_REASON or (balance[run.slot or run.machine] > 0 and run.machine not in emptied)
     ]
 
 

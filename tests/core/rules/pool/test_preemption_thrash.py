@@ -3,7 +3,7 @@ import pytest
 from condorwatch.core.actions import HOLD
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.events import Kind
-from condorwatch.core.model.preemption import NEGATIVE_RANK_TRAP, TARGET_RANK_TRAP
+from condorwatch.core.model.preemption import FEWER_RANKS, KEEP_TIERS, NEGATIVE_RANK_TRAP, TARGET_RANK_TRAP
 from condorwatch.core.policy.settings import Mode
 from tests.story import Story
 
@@ -65,6 +65,7 @@ def test_a_step_of_its_own_reaches_no_victim():
     [
         {"rounds": 5},
         {"rounds": 12, "run": "11m", "slots": [f"slot{number}@node1" for number in range(20)]},
+        {"rounds": 8, "code": 1005, "gap": 60},
         {"rounds": 12, "code": 1011},
         {"rounds": 12, "code": 1014},
         {"rounds": 12, "code": 1013},
@@ -72,7 +73,17 @@ def test_a_step_of_its_own_reaches_no_victim():
         {"rounds": 12, "run": "3s", "gap": 30},
         {"rounds": 30, "run": "30s", "slots": SLOTS[:1], "clusters": (1, 2)},
     ],
-    ids=["few", "long runs", "policy", "drain", "shutdown", "same job returns", "slot stands empty", "two jobs"],
+    ids=[
+        "few",
+        "long runs",
+        "no reason",
+        "policy",
+        "drain",
+        "shutdown",
+        "same job returns",
+        "slot stands empty",
+        "two jobs",
+    ],
 )
 def test_look_alikes_are_no_thrash(pattern):
     assert RULE not in [finding.rule for finding in take_turns(Story(), **pattern).raised]
@@ -105,9 +116,12 @@ def test_holds_that_write_evict_events_are_no_thrash():
     assert not story.wait("1m").open(RULE)
 
 
-def test_preemptors_that_no_log_shows_leave_it_suspected():
-    (finding,) = take_turns(Story(), 8, code=1005, gap=60).open(RULE)
-    assert finding.confidence == "suspected"
+@pytest.mark.parametrize("code", [None, 1005])
+def test_a_cluster_that_inherits_its_own_slots_does_not_preempt_itself(code):
+    story = Story()
+    for turn in range(40):
+        story.execute(f"1.{turn}").wait(20 + turn).evict(f"1.{turn}", code=code)
+    assert RULE not in [finding.rule for finding in story.wait("1m").raised]
 
 
 def counts(rank, priority):
@@ -127,6 +141,15 @@ def test_the_policy_tells_rank_from_priority(policy, kind, shown, trap):
     (finding,) = take_turns(Story(), 8).queue(preemption_policy=policy).wait("1m").open(RULE)
     assert (finding.evidence["kind"], finding.evidence["trap"]) == (kind, trap)
     assert shown in finding.summary
+
+
+@pytest.mark.parametrize(
+    ("policy", "cure"), [(counts(0, 9), KEEP_TIERS), (counts(9, 0), FEWER_RANKS), ({}, KEEP_TIERS)]
+)
+def test_the_cure_keeps_the_tiers(policy, cure):
+    (finding,) = take_turns(Story(), 8).queue(preemption_policy=policy).wait("1m").open(RULE)
+    assert finding.evidence["cure"] == cure
+    assert finding.summary.endswith(cure)
 
 
 def test_machines_that_have_counted_no_preemption_leave_it_suspected():
