@@ -26,15 +26,15 @@ def test_a_drain_is_told_from_preemption(start_pool, watch, version):
 
 @pytest.mark.parametrize("version", MIXED)
 def test_an_old_machines_evictions_are_preemptions_only_if_a_job_takes_over(start_pool, watch):
-    policy = "RANK = TARGET.Urgent =?= true\nPREEMPT = TARGET.Doomed =?= true && time() - JobStart > 4\n"
+    policy = "RANK = TARGET.Urgent =?= true\nPREEMPT = TARGET.Doomed =?= true && time() - JobStart > 5\n"
     pool = start_pool(static_slots(2) + policy + "WANT_SUSPEND = False\nWANT_VACATE = True\n")
     watcher = watch(pool, "")
     once = "requirements = NumShadowStarts =?= undefined\n"
+    (victim,) = pool.submit(once)
+    pool.wait_running(victim)
     (doomed,) = pool.submit(
         once + "+Doomed = true\nshould_transfer_files = YES\nwhen_to_transfer_output = ON_EXIT_OR_EVICT"
     )
-    (victim,) = pool.submit(once)
-    pool.wait_running(victim)
     wait_for(lambda: watcher.metric("interruptions_total") == 1, "the eviction by policy")
 
     slot = pool.ad(victim)["RemoteHost"]
