@@ -33,7 +33,8 @@ def test_a_job_edited_to_fit_a_free_slot_runs(start_pool, watch, version, needs_
     last = watcher.wait_action(result="done", outcome="ran")
     must_nudge = version == "25" and account != "root"
     assert (last["job"], last["action"]) == (jobs[1], "nudge" if must_nudge else "reschedule")
-    assert [action["result"] for action in watcher.actions()] == (["refused", "done"] if must_nudge else ["done"])
+    results = [action["result"] for action in watcher.actions() if action["action"] != "repair"]
+    assert results == (["refused", "done"] if must_nudge else ["done"])
     assert [pool.ad(job).get("NumHolds", 0) for job in jobs] == [0, must_nudge, 0, 0]
 
 

@@ -2,6 +2,7 @@
 
 from condorwatch.core.actions.hold import HOLD
 from condorwatch.core.model.action import Action, ReadBack
+from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.job import Status
 from condorwatch.core.model.order import Order
 
@@ -12,6 +13,9 @@ class Nudge(Action):
     applies_to = (Status.IDLE,)
     holds = releases = True
     command = "Hold"
+
+    def can_help(self, sighting: Sighting) -> bool:
+        return self not in sighting.futile
 
     def advice(self, order: Order, job: str) -> str:
         return "Held for a moment to start a negotiation; if it stays held, run condor_release."

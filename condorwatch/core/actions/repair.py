@@ -11,7 +11,7 @@ from condorwatch.core.model.order import Order
 
 
 class Repair(Action):
-    will = "repair the job's request"
+    will = "repair the job"
     allowed_by_default = needs_offer = True
     releases = ends_hold = True
     undone_by = EDIT

@@ -39,6 +39,7 @@ class Sighting:
 
     # What the remedies need.
     repair: tuple[Edit, ...] = ()
+    futile: tuple[Action, ...] = ()  # steps that are meant for the rule's other causes
     release_repairs: bool = False  # the repair needs no edit
     cured: bool = False  # the job is under the rule's hold, and the reason has passed
     avoid: tuple[tuple[str, ...], ...] = ()  # choices of machines or slots to avoid, the best first

@@ -68,6 +68,7 @@ class WaitsFor(StrEnum):
     DEFERRAL = "deferral"
     CONCURRENCY_LIMIT = "concurrency limit"
     ANOTHER_SCHEDULER = "another scheduler"
+    JOB_ROUTER = "job router"
 
 
 class Visibility(StrEnum):

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from condorwatch.core.model.blockage import Blockage
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.match import Match
+from condorwatch.core.model.obstacles import Standing
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,9 +18,15 @@ class Waiting:
     match: Match | None
     considered_at: float | None  # when the negotiator last matched or rejected any of them
     rejection: str | None = None
+    matched_at: float | None = None  # when any of them last got as far as a shadow
     alike: int = 1  # how many have been idle for long
     leads: bool = True  # exactly one job speaks for the autocluster
     unlisted: int = 0  # on the leader: those of `alike` that were not fetched
+    leader: JobId | None = None  # on the others
+    first_seen: float | None = None  # of a late-materialized job whose ad does not say when it appeared
+    # Asked for only beside a free slot.
+    standing: Standing = field(default_factory=Standing)
+    blockage: Blockage | None = None  # of this very job
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

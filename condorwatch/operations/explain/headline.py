@@ -44,7 +44,8 @@ def _why_idle(explanation: Explanation) -> str:
     can_run = (
         match is None or not match.slots or match.classes.free or match.classes.busy or explanation.waits_by_design
     )
-    if explanation.waits and can_run:
+    is_routed = any(wait.reason == "job_router" for wait in explanation.waits)
+    if explanation.waits and (can_run or is_routed):
         return f": {_lowered(explanation.waits[0].summary.partition('. ')[0])}"
     if match is None:
         return ""

@@ -1,42 +1,50 @@
 """What an idle job that matches is waiting for."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from classad2 import ClassAd
 from htcondor2 import AdType, param
 
 from condorwatch.classads.old_syntax import quote_old
 from condorwatch.classads.values import flag, job_id, number, text, whole
+from condorwatch.core.model.obstacles import Standing, is_plain_rejection
 from condorwatch.core.text.formatting import counted, duration
 from condorwatch.matching.results import Analysis
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import these_jobs
 from condorwatch.pool.one_job.details import Wait
+from condorwatch.pool.one_job.obstacles import obstacle, refused_activation
 from condorwatch.pool.one_job.readers import Bindings
-from condorwatch.pool.queue.idleness import PARALLEL_UNIVERSE, was_released_early
+from condorwatch.pool.queue.idleness import PARALLEL_UNIVERSE, ROUTED
+from condorwatch.pool.queue.offers import submitter_of
+from condorwatch.pool.queue.standings import standings
 from condorwatch.worker import Problem
-
-OVERDUE = 600  # cycles are a minute apart by default
 
 
 def waits(job: ClassAd, analysis: Analysis, reader: Bindings) -> list[Wait]:
     """The most binding first."""
     found = list(_by_design(job, time.time()))
-    if not analysis.fitting:
+    if not analysis.fitting or text(job, "Managed") == ROUTED:
         return found
+    standing = Standing()
     with suppress(Problem):
         found += _schedd_limit(reader)
-    _, rejection = last_consideration(job, reader)
+    with suppress(Problem):
+        standing = standings([job], partial(_ask, reader), reader.jobs)[job_id(job)]
+    found += _own_limit(standing)
+    considered_at, rejection = last_consideration(job, reader)
     if rejection and "concurrency limit" in rejection.lower():
         found.append(Wait("concurrency_limit", f"The negotiator holds it back: {rejection}."))
-    elif rejection and "no match" not in rejection.lower():
+    elif rejection and not is_plain_rejection(rejection):
         found.append(Wait("priority", f"The negotiator passed it over: {rejection}.{_standing(job, reader)}"))
+    found += refused_activation(job)
     if found:
         return found
     if analysis.classes.free:
-        return [_next_cycle(job, reader)]
+        return [obstacle(job, analysis.free_slots, standing, considered_at, rejection, reader)]
     if analysis.classes.busy:
         busy = "The one slot that matches is busy" if analysis.classes.busy == 1 else "All slots that match are busy"
         return [Wait("priority", f"{busy}, and user priority decides who is next.{_standing(job, reader)}")]
@@ -44,6 +52,8 @@ def waits(job: ClassAd, analysis: Analysis, reader: Bindings) -> list[Wait]:
 
 
 def _by_design(job: ClassAd, now: float) -> Iterator[Wait]:
+    if text(job, "Managed") == ROUTED:
+        yield Wait("job_router", "The job router has taken it, and it stays idle here while a copy runs in its place.")
     if (left := (number(job, "DeferralTime") or 0) - now) > 0:
         yield Wait("deferral", f"It is deferred for another {duration(left)} by its deferral_time.")
     elif "CronMinute" in job or "CronHour" in job:
@@ -52,6 +62,19 @@ def _by_design(job: ClassAd, now: float) -> Iterator[Wait]:
         yield Wait("cool_down", f"It is cooling down after an eviction, for another {duration(left)}.")
     if whole(job, "JobUniverse") == PARALLEL_UNIVERSE:
         yield Wait("dedicated_scheduler", "The dedicated scheduler must first collect slots for all of its nodes.")
+
+
+def _ask(reader: Bindings, kind: str, constraint: str, projection: Sequence[str]) -> list[ClassAd]:
+    return reader.query(getattr(AdType, kind), constraint, projection)
+
+
+def _own_limit(standing: Standing) -> Iterator[Wait]:
+    if standing.running_limit is not None:
+        jobs = counted(standing.running_limit, "running job")
+        yield Wait("owner_limit", f"Its owner has reached their limit of {jobs} (MaxJobsRunning in condor_qusers).")
+    if standing.ceiling is not None:
+        ceiling = f"their ceiling of {standing.ceiling:,} (condor_userprio)"
+        yield Wait("owner_limit", f"It would take {standing.submitter} past {ceiling}.")
 
 
 def _schedd_limit(reader: Bindings) -> list[Wait]:
@@ -82,21 +105,8 @@ def last_consideration(job: ClassAd, reader: Bindings) -> tuple[float | None, st
     return at or None, reason or None
 
 
-def _next_cycle(job: ClassAd, reader: Bindings) -> Wait:
-    last = reader.last_negotiation()
-    if last is None:
-        return Wait("negotiator", "It needs a negotiation cycle, and the negotiator does not answer; tell the admin.")
-    if was_released_early(job):
-        cure = f"if it stays idle, run condor_hold {job_id(job)} and condor_release {job_id(job)}"
-        return Wait("negotiation", f"It was released before its run had ended, so the schedd may overlook it; {cure}.")
-    age = max(0, time.time() - last)
-    cure = f"; ask for one with `condorwatch reschedule {job_id(job)}`" if age > OVERDUE else ""
-    return Wait("negotiation", f"It waits for the next negotiation cycle; the last was {duration(age)} ago{cure}.")
-
-
 def _standing(job: ClassAd, reader: Bindings) -> str:
-    user = text(job, "User") or ""
-    name = f"{group}@{user.rpartition('@')[2]}" if (group := text(job, "AccountingGroup")) else user
+    name = submitter_of(job)
     try:
         accounts = reader.query(AdType.Accounting, projection=["Name", "Priority"])
         rivals = {text(ad, "Name") for ad in reader.query(AdType.Submitter, "IdleJobs > 0", ["Name"])}

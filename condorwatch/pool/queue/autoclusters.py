@@ -3,11 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from condorwatch.classads.old_syntax import quote_old
 from condorwatch.classads.values import job_id, stated_text, stated_whole
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.job import UNMANAGED_UNIVERSES
 from condorwatch.pool import daemons
-from condorwatch.pool.constraints import one_of
+from condorwatch.pool.constraints import one_of, these_jobs
+from condorwatch.pool.queue.idleness import NOT_ROUTED
 
 MAX_GROUPS = 1000
 MAX_MEMBERS = 2000
@@ -22,11 +24,19 @@ class Group:
     size: int
     considered_at: float | None = None
     rejection: str | None = None
+    matched_at: float | None = None
     members: list[JobId] = field(default_factory=list)  # besides the leader; listed only where it matters
 
 
 def _idle_since(time: float) -> str:
-    return f"JobStatus == 1 && EnteredCurrentStatus <= {time:.0f}"
+    appeared = f"(JobMaterializeDate ?: 0) <= {time:.0f}"
+    return f"JobStatus == 1 && EnteredCurrentStatus <= {time:.0f} && {appeared} && {NOT_ROUTED}"
+
+
+def others_of(group: Group, idle_since: float) -> str:
+    """A constraint for the group's jobs besides its leader."""
+    alike = f"AutoClusterId =?= {group.autocluster} && Owner =?= {quote_old(group.owner)}"
+    return f"{alike} && !{these_jobs([group.leader])} && {_idle_since(idle_since)}"
 
 
 def find_groups(idle_since: float) -> list[Group]:
@@ -77,6 +87,7 @@ def add_stamps(groups: list[Group]) -> None:
         if group := by_key.get((stated_text(row, "Owner") or "", stated_whole(row, "AutoClusterId") or 0)):
             _stamp(group, stated_whole(row, "LastRejMatchTime"), stated_text(row, "LastRejMatchReason"))
             _stamp(group, stated_whole(row, "LastMatchTime"), None)
+            group.matched_at = max(group.matched_at or 0, stated_whole(row, "LastMatchTime") or 0) or None
 
 
 def _stamp(group: Group, time: float | None, rejection: str | None) -> None:

@@ -1,15 +1,17 @@
 """What a job's ad says about why it is idle."""
 
-from classad2 import ClassAd
+from classad2 import ClassAd, ExprTree
 
-from condorwatch.classads.values import evaluate, number, text, whole
+from condorwatch.classads.values import number, text, whole
 from condorwatch.core.model.job import ON_A_SLOT, Status, WaitsFor
 
 PARALLEL_UNIVERSE = 11
 IDLE_ATTRIBUTES = (
     *("DeferralTime", "CronMinute", "CronHour", "JobCoolDownExpiration"),
-    *("ConcurrencyLimits", "ConcurrencyLimitsExpr", "WantMatchmaking"),
+    *("ConcurrencyLimits", "Managed"),
 )
+ROUTED = "External"  # the job router has taken it, and runs a copy in its place
+NOT_ROUTED = f'Managed =!= "{ROUTED}"'
 
 
 def last_vacate(ad: ClassAd, status: Status) -> float | None:
@@ -30,12 +32,15 @@ def was_released_early(ad: ClassAd) -> bool:
 
 def waits_for(ad: ClassAd, now: float) -> WaitsFor | None:
     """What keeps an idle job waiting by design, even beside a free slot."""
+    if text(ad, "Managed") == ROUTED:
+        return WaitsFor.JOB_ROUTER
     if (number(ad, "JobCoolDownExpiration") or 0) > now:
         return WaitsFor.COOL_DOWN
     if (number(ad, "DeferralTime") or 0) > now or "CronMinute" in ad or "CronHour" in ad:
         return WaitsFor.DEFERRAL
-    if text(ad, "ConcurrencyLimits") or "ConcurrencyLimitsExpr" in ad:
+    # concurrency_limits_expr gives an expression, which may need a slot to have a value.
+    if text(ad, "ConcurrencyLimits") or isinstance(ad.get("ConcurrencyLimits"), ExprTree):
         return WaitsFor.CONCURRENCY_LIMIT
-    if whole(ad, "JobUniverse") == PARALLEL_UNIVERSE or evaluate(ad, "WantMatchmaking") is False:
+    if whole(ad, "JobUniverse") == PARALLEL_UNIVERSE:
         return WaitsFor.ANOTHER_SCHEDULER
     return None

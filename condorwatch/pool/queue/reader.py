@@ -18,13 +18,15 @@ from condorwatch.pool import daemons
 from condorwatch.pool.constraints import any_of, one_of, these_jobs
 from condorwatch.pool.errors import CollectorDown
 from condorwatch.pool.quarantine import JobCulprit, Quarantine
-from condorwatch.pool.queue import autoclusters
+from condorwatch.pool.queue import arrivals, autoclusters, offers
 from condorwatch.pool.queue.autoclusters import Group
+from condorwatch.pool.queue.blocked import Blockages
 from condorwatch.pool.queue.job_ads import JobReader, SitePolicy, logs_of
 from condorwatch.pool.queue.programs import programs
 from condorwatch.pool.queue.progress import claimed_slots, with_progress
 from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
 from condorwatch.pool.queue.selectors import try_selectors
+from condorwatch.pool.queue.standings import standings
 from condorwatch.pool.slots.absent import call_roll
 from condorwatch.pool.slots.cache import SlotCache
 from condorwatch.pool.slots.preemption import preemption_policy
@@ -33,6 +35,8 @@ from condorwatch.worker import Problem, working_on
 T = TypeVar("T")
 MAX_MATCHED = 2000
 MAX_FETCHED = 20_000
+CONSIDERED_LATELY = 120
+MAX_UNBLOCKED = 20  # autoclusters whose further jobs are listed in one sweep, at a query each
 _USES_SIBLINGS = re.compile("CondorwatchSibling", re.IGNORECASE)
 _VACATED_AT = "(NumVacates ?: 0) > 1 ? EnteredCurrentStatus : LastVacateTime"
 _TOTALS = {Status.IDLE: "Idle", Status.RUNNING: "Running", Status.HELD: "Held", Status.SUSPENDED: "Suspended"}
@@ -43,6 +47,7 @@ class QueueReader:
 
     def __init__(self, query: QueueQuery, settings: daemons.ScheddSettings, slots: SlotCache) -> None:
         self._query = query
+        self._settings = settings
         self._slots = slots
         self._flocks = bool(settings.get("FLOCK_TO"))
         self._reader = JobReader(query, SitePolicy.of(settings))
@@ -53,6 +58,8 @@ class QueueReader:
         self._present: set[JobId] = set()
         self._to_match: list[JobId] = []
         self._running: dict[JobId, ClassAd] = {}
+        self._beside_free_slot: dict[JobId, ClassAd] = {}
+        self._undated: set[JobId] = set()
         self._warnings: list[str] = []
         self._collector_failed = False
 
@@ -147,6 +154,8 @@ class QueueReader:
             except Exception as error:
                 self._warnings.append(f"the ad of job {job} cannot be read ({error}), so it is not judged")
                 return
+            if arrivals.is_undated(ad, read):
+                self._undated.add(job)
             if self._reader.wants_match(ad):
                 self._to_match.append(job)
             if read.status in ON_A_SLOT and self._reader.wants_progress(ad):
@@ -187,6 +196,8 @@ class QueueReader:
                 if match:
                     matches[job] = match = replace(match, slots_come_and_go=True) if self._flocks else match
                     self._ads[job] = replace(read, match=match) if job in singles else read
+                    if match.free:
+                        self._beside_free_slot[job] = ad
         return matches
 
     def _judge_idle_jobs(self) -> dict[JobId, Waiting]:
@@ -202,7 +213,50 @@ class QueueReader:
         autoclusters.add_members(hopeless, idle_since)
         if unread := {job for group in hopeless for job in group.members} - self._present:
             self._fetch(these_jobs(unread), limit=len(unread))
-        return {job: waiting for group, match in judged for job, waiting in _waiting(group, match)}
+        waiting = {job: entry for group, match in judged for job, entry in _waiting(group, match)}
+        if beside_free_slot := [group for group, match in judged if match.free]:
+            fit_nowhere = {group.autocluster for group in hopeless if group.autocluster is not None}
+            self._add_obstacles(waiting, beside_free_slot, fit_nowhere, idle_since)
+        arrivals.forget_departed(self._started)
+        for job in self._undated & waiting.keys():
+            waiting[job] = replace(waiting[job], first_seen=arrivals.first_seen(self._ads[job]))
+        return waiting
+
+    def _add_obstacles(
+        self, waiting: dict[JobId, Waiting], groups: list[Group], fit_nowhere: set[int], idle_since: float
+    ) -> None:
+        leaders = [self._beside_free_slot[group.leader] for group in groups]
+        try:
+            known = standings(leaders, daemons.ask_collector, daemons.query)
+        except CollectorDown as problem:
+            self._warn(problem)
+            waiting |= {group.leader: replace(waiting[group.leader], match=None) for group in groups}
+            return
+        # Most are considered in every cycle, which spares the schedd listing their owners' queues.
+        lately = max(idle_since, self._started - CONSIDERED_LATELY)
+        passed_by = {g.leader: ad for g, ad in zip(groups, leaders, strict=True) if (g.considered_at or 0) < lately}
+        blockages = Blockages(list(passed_by.values()), offers.most_offered(self._settings), fit_nowhere)
+        curable = []
+        for group, ad in zip(groups, leaders, strict=True):
+            blockage = blockages.of(ad, group.considered_at) if group.leader in passed_by else None
+            waiting[group.leader] = replace(waiting[group.leader], standing=known[group.leader], blockage=blockage)
+            if blockage and blockage.hopeless and group.size > 1 and group.autocluster is not None:
+                curable.append((group, blockage.limit))
+        for group, limit in curable[:MAX_UNBLOCKED]:
+            self._add_blocked_members(waiting, group, blockages, limit, idle_since)
+
+    def _add_blocked_members(
+        self, waiting: dict[JobId, Waiting], group: Group, blockages: Blockages, limit: int, idle_since: float
+    ) -> None:
+        """Each job needs a cure of its own. Only a few get one at a time, or they would become the next blockage."""
+        entry, projection = waiting[group.leader], [*self._reader.projection, *offers.ATTRIBUTES]
+        follower = replace(entry, leads=False, leader=group.leader, unlisted=0)
+        for ad in daemons.query(autoclusters.others_of(group, idle_since), projection, max(1, limit // 2 - 1)):
+            self._read(ad)
+            if job_id(ad) in self._ads and (blockage := blockages.of(ad, group.considered_at)):
+                waiting[job_id(ad)] = replace(follower, blockage=blockage)
+                entry = replace(entry, unlisted=max(0, entry.unlisted - 1))
+        waiting[group.leader] = entry
 
     def _pool_facts(self, jobs: dict[Status, int], waiting: dict[JobId, Waiting]) -> PoolFacts:
         facts = PoolFacts(observed_at=self._started, jobs=jobs)
@@ -259,9 +313,15 @@ def submissions(constraint: str, with_logs: bool, known_programs: Collection[int
 
 def _waiting(group: Group, match: Match) -> Iterable[tuple[JobId, Waiting]]:
     members = [] if match.fitting else group.members
-    entry = Waiting(match=match, considered_at=group.considered_at, rejection=group.rejection, alike=group.size)
+    entry = Waiting(
+        match=match,
+        considered_at=group.considered_at,
+        rejection=group.rejection,
+        matched_at=group.matched_at,
+        alike=group.size,
+    )
     yield group.leader, replace(entry, unlisted=max(0, group.size - 1 - len(members)))
-    follower = replace(entry, leads=False)
+    follower = replace(entry, leads=False, leader=group.leader)
     for job in members:
         yield job, follower
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from condorwatch.core.actions import REPAIR
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Sighting
-from condorwatch.core.model.job import Status
+from condorwatch.core.model.job import Status, WaitsFor
 from condorwatch.core.model.units import MINUTE, Duration, Factor
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import JobRule, Needs, Pace
@@ -23,6 +23,8 @@ class Settings(RuleSettings):
 def check(job: JobView, settings: Settings) -> Sighting | None:
     ad = job.ad
     if not (ad and ad.match and ad.match.blocked_by_image and ad.image_kb and ad.rss_kb):
+        return None
+    if ad.waits_for is WaitsFor.JOB_ROUTER:
         return None
     peak_kb = max(ad.rss_kb, job.history.peak_rss_kb or 0)
     if ad.image_kb < settings.ratio * peak_kb or not job.waited(ad.entered_status, settings.idle_for):

@@ -8,11 +8,12 @@ from condorwatch.core.model.action import Step
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.history import Ending
 from condorwatch.core.model.holds import quoted
-from condorwatch.core.model.job import ACTIVE
+from condorwatch.core.model.job import ACTIVE, ON_A_SLOT
 from condorwatch.core.model.units import HOUR, Interval, PerJobCount
 from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.rules.refused_activations import ATTRIBUTES, refused_activations
 from condorwatch.core.rules.relapse import has_outlasted
-from condorwatch.core.rules.rule import JobRule
+from condorwatch.core.rules.rule import JobRule, Needs
 from condorwatch.core.rules.view import JobView
 from condorwatch.core.text.formatting import counted, duration, iso_time
 from condorwatch.core.tracking.places import places_to_avoid
@@ -28,6 +29,10 @@ class Settings(RuleSettings):
 
 
 def check(job: JobView, settings: Settings) -> Sighting | None:
+    return _logged_failures(job, settings) or refused_activations(job, settings.count, settings.window, TO_BLAME)
+
+
+def _logged_failures(job: JobView, settings: Settings) -> Sighting | None:
     history = job.history
     if len(history.failed_starts) + history.interruption_count < settings.count:
         return None
@@ -47,6 +52,8 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
         summary=f"Failed to start {counted(len(failures), 'time')} within {duration(settings.window)}{place}"
         f"{quoted(last.reason)}",
         cause="fails to start on one machine" if blamed else "fails to start wherever it goes",
+        # The gate takes a rule with `needs` to judge the present, so it would not see that these are history.
+        confirmed=not (job.status in ON_A_SLOT and last.ended_at < int(job.state.memory.first_start)),
         machine=blamed,
         evidence_at=last.ended_at,
         evidence={
@@ -63,6 +70,8 @@ RULE = JobRule(
     name="start_failures",
     settings=Settings,
     check=check,
+    # No constraint, as each sweep fetches the jobs that were vacated since the last.
+    needs=lambda settings: Needs(attributes=ATTRIBUTES),
     needs_trouble=True,
     statuses=ACTIVE,
     offers=(AVOID_MACHINE,),

@@ -6,12 +6,14 @@ from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.job import Status, WaitsFor
 from condorwatch.core.model.units import DAY, HOUR, MINUTE, Duration, Interval
 from condorwatch.core.policy.settings import RuleSettings
+from condorwatch.core.rules.idle_time import idle_since
 from condorwatch.core.rules.rule import JobRule, Needs, Pace
 from condorwatch.core.rules.view import JobView
 
 # A restarted collector lists only some of the slots until every startd has reported, which they do every 5 minutes.
 COLLECTOR_REFILLS = 10 * MINUTE
 SUBCODE = 19605
+NEEDS_NO_MATCH = (WaitsFor.ANOTHER_SCHEDULER, WaitsFor.JOB_ROUTER)
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,9 @@ class Settings(RuleSettings):
 
 def check(job: JobView, settings: Settings) -> Sighting | None:
     ad, waiting = job.ad, job.waiting
-    if not (ad and waiting and waiting.match) or waiting.match.fitting or ad.waits_for == WaitsFor.ANOTHER_SCHEDULER:
+    if not (ad and waiting and waiting.match) or waiting.match.fitting or ad.waits_for in NEEDS_NO_MATCH:
         return None
-    if not job.waited(ad.entered_status, settings.idle_for):
+    if not job.waited(idle_since(job), settings.idle_for):
         return None
     match = waiting.match
     side, clause = match.evidence.get("side"), match.evidence.get("clause")
@@ -36,7 +38,7 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
         circumstance="" if side == "slot" else str(match.evidence.get("values") or ad.job.cluster),
         confirmed=not (match.slots_come_and_go or match.away_since) and _is_sure_enough(job, settings),
         stands_for=1 + waiting.unlisted,
-        evidence_at=ad.entered_status,
+        evidence_at=idle_since(job),
         evidence={"slots": match.slots, **match.evidence},
     )
 

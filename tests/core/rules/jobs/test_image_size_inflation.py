@@ -1,5 +1,6 @@
 import pytest
 
+from condorwatch.core.model.job import WaitsFor
 from condorwatch.core.model.match import Edit, Match
 from condorwatch.core.policy.settings import Mode
 from tests.story import Story
@@ -25,7 +26,14 @@ def test_a_blocked_job_is_repaired_once():
 
 @pytest.mark.parametrize(
     "differences",
-    [{"match": Match(4, 4)}, {"match": Match(4, 0)}, {"match": None}, {"rss_kb": None}, {"rss_kb": 2_200_000}],
+    [
+        {"match": Match(4, 4)},
+        {"match": Match(4, 0)},
+        {"match": None},
+        {"rss_kb": None},
+        {"rss_kb": 2_200_000},
+        {"waits_for": WaitsFor.JOB_ROUTER},
+    ],
 )
 def test_lookalikes_are_left_alone(differences):
     assert not idle(10, **differences).open(RULE)

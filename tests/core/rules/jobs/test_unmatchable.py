@@ -38,8 +38,8 @@ def test_after_an_hour_it_says_who_refuses_and_touches_nothing():
 
 @pytest.mark.parametrize(
     "facts",
-    [{"match": Match(8, 1)}, {"match": None}, {"waits_for": "another scheduler"}],
-    ids=["a busy slot fits", "no collector", "not matched by the negotiator"],
+    [{"match": Match(8, 1)}, {"match": None}, {"waits_for": "another scheduler"}, {"waits_for": "job router"}],
+    ids=["a busy slot fits", "no collector", "not matched by the negotiator", "routed"],
 )
 def test_a_job_that_only_waits_is_left_alone(facts):
     assert not wait(submitted(), 90, **facts).raised
