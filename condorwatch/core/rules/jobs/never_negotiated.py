@@ -84,7 +84,11 @@ def _obstacle(job: JobView, idle_for: float, free_since: float) -> Obstacle | No
         return wasted
     if not is_overlooked:
         return Obstacle.REJECTED
-    return Obstacle.PASSED_OVER if (pool.last_negotiation or 0) > free_since else Obstacle.NO_CYCLE
+    if (pool.last_negotiation or 0) <= free_since:
+        return Obstacle.NO_CYCLE
+    # The cycles that passed a job by before its repair say nothing of the next ones.
+    acted_at = job.case.acted_at if job.case else None
+    return None if acted_at and not _has_lasted(job, acted_at, min(idle_for, SEVERAL_CYCLES)) else Obstacle.PASSED_OVER
 
 
 def _summary(job: JobView, obstacle: Obstacle, slot: str, idle_for: float) -> str:

@@ -150,6 +150,12 @@ def test_a_sites_own_steps_are_taken_once_and_without_the_useless_nudge():
     assert tried(story) == [("1.0", "notify", "done")]
 
 
+def test_a_job_that_was_put_first_is_given_time_to_start():
+    story = wait(submitted(), 30, blockage=BLOCKAGE, **CYCLING)
+    assert not wait(story, 4, **CYCLING).open(RULE)
+    assert [finding.confidence for finding in wait(story, 1, **CYCLING).open(RULE)] == ["suspected"]
+
+
 @pytest.mark.parametrize("told_by", ["ad", "log", "first sight"])
 def test_a_late_materialized_job_is_idle_from_when_it_appears(told_by):
     story = Story(live=True, only=[RULE]).wait("5h")
