@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from condorwatch.cli.commands.replay import LONG_FILE
+from condorwatch.cli.render.playing import LONG_FILE
 from tests.report.writing import HOLD_AT_SECOND_EVICTION, Log, found, replayed, stuck_rerun
 
 

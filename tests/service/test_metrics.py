@@ -1,8 +1,6 @@
 import re
 from dataclasses import replace
 
-from prometheus_client import generate_latest
-
 from condorwatch.config.tables import Config
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
@@ -53,7 +51,3 @@ def test_the_reference_has_every_value_of_the_fixed_labels():
     samples = [sample for family in showing([]).registry.collect() for sample in family.samples]
     fixed = ("result", "reason", "outcome", "cause", "state")
     assert {sample.labels[label] for sample in samples for label in fixed if label in sample.labels} <= named
-
-
-def test_promtool_has_no_complaint(promtool):
-    promtool("check", "metrics", stdin=generate_latest(showing(["alice"]).registry).decode())

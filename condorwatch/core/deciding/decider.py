@@ -125,7 +125,7 @@ class Decider:
         job = subject if isinstance(subject, JobId) else None
         owner = self._state.owner(job) if job else None
         policy = self._policy.for_job(owner, self._state.ads.get(job) if job else None)
-        rule, settings = self._policy.rules[name], policy.settings[name]
+        rule, settings = self._policy.rules[name], ladder.fitted(policy.settings[name], sighting)
         if not settings.enabled:
             return None  # its finding can outlive it, while the job is under its hold
         is_enforced = self._live and policy.modes[name] is Mode.ENFORCE

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from condorwatch.core.actions import RELEASE, REPORT
 from condorwatch.core.deciding.budgets import Account
 from condorwatch.core.deciding.gate import Request
+from condorwatch.core.deciding.ladder import fitted
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Sighting
@@ -28,7 +29,7 @@ class Due:
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return self.policy.settings[self.rule.name].steps
+        return fitted(self.policy.settings[self.rule.name], self.sighting).steps
 
     @property
     def step(self) -> Step:

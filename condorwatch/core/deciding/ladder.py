@@ -1,7 +1,7 @@
 """A case's place on its rule's ladder of steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from condorwatch.core.actions import REPORT, RESCHEDULE
 from condorwatch.core.model.action import Action, Step
@@ -18,6 +18,13 @@ from condorwatch.core.tracking.state import Case, State
 class Rung:
     index: int
     due_at: float
+
+
+def fitted(settings: RuleSettings, sighting: Sighting) -> RuleSettings:
+    """Without the steps that are meant for another cause. So a job whose cause changes moves to another ladder."""
+    if not sighting.futile:
+        return settings
+    return replace(settings, steps=tuple(step for step in settings.steps if step.action not in sighting.futile))
 
 
 def move_to(case: Case, steps: Sequence[Step]) -> None:

@@ -24,7 +24,8 @@ ACTIVE = (Status.IDLE, *ON_A_SLOT)
 IN_QUEUE = (*ACTIVE, Status.HELD)
 
 # Scheduler (which DAGMan runs in), grid and local: these take no slot, and acting on them reaches other jobs.
-UNMANAGED_UNIVERSES = (7, 9, 12)
+SCHEDULER_UNIVERSE = 7
+UNMANAGED_UNIVERSES = (SCHEDULER_UNIVERSE, 9, 12)
 HELD_BY_COMMAND = 1
 # condor_hold, `hold = true` in the submit file, and input still being spooled.
 DELIBERATE_HOLD_CODES = (HELD_BY_COMMAND, 15, 16)

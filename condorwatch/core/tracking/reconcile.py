@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.history import Ending, JobHistory, Run
-from condorwatch.core.model.job import ACTIVE, ON_A_SLOT, JobAd, Status
+from condorwatch.core.model.job import ACTIVE, ON_A_SLOT, SCHEDULER_UNIVERSE, JobAd, Status
 from condorwatch.core.model.order import JobOutcome
 from condorwatch.core.model.snapshot import Snapshot, Submission
+from condorwatch.core.tracking.causes import harmless_ending
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
 from condorwatch.core.tracking.identity import (
     SAME_MOMENT,
@@ -205,7 +206,8 @@ class Reconciler:
             return
         # A hold sets LastVacateTime too. If there was one, the vacate may be nothing more.
         seems = Ending.HELD if ad.holds > history.queue_holds else Ending.EVICTED
-        self._life.record(history, run, history.expected_ending or seems)
+        run.on_schedd = ad.universe == SCHEDULER_UNIVERSE
+        self._life.record(history, run, history.expected_ending or harmless_ending(run) or seems)
         history.runs = tuple(sorted(history.runs, key=lambda run: run.ended_at))
         history.expected_ending, history.rebuilt_until = None, time
 

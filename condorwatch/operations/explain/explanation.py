@@ -47,9 +47,10 @@ class Explanation:
 
     @property
     def waits_by_design(self) -> bool:
-        """The job's own schedule keeps it from matching, which needs no cure."""
+        """The job's own schedule, or its route elsewhere, keeps it from matching, which needs no cure."""
         is_deferred = any(wait.reason in ("deferral", "cool_down") for wait in self.waits)
-        return is_deferred and self.match is not None and self.match.fitting > 0
+        is_routed = any(wait.reason == "job_router" for wait in self.waits)
+        return is_routed or (is_deferred and self.match is not None and self.match.fitting > 0)
 
     @property
     def suggestions(self) -> tuple[Suggestion, ...]:

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from condorwatch.core.actions import NOTIFY, NUDGE
+from condorwatch.core.actions import NOTIFY, NUDGE, RESCHEDULE
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.blockage import Blockage
 from condorwatch.core.model.events import JobId
@@ -11,7 +11,7 @@ from condorwatch.core.model.match import Edit, Match
 from condorwatch.core.model.obstacles import Standing
 from condorwatch.core.model.order import ActionResult, Receipt
 from condorwatch.core.model.snapshot import Waiting
-from condorwatch.core.policy.settings import Mode
+from condorwatch.core.policy.settings import Mode, Safety
 from tests.story import START, Story
 
 RULE = "never_negotiated"
@@ -45,27 +45,22 @@ def submitted(**settings):
     return Story({RULE: settings}, live=True, mode=Mode.ENFORCE, only=[RULE]).submit()
 
 
-def tried(story):
-    """Without the steps that are meant for another cause."""
-    return [step for step in story.did(RULE) if step[1:] not in (("repair", "suspected"), (step[1], "no_remedy"))]
-
-
 def test_it_reschedules_after_half_an_hour_and_nudges_five_minutes_later():
     story = wait(submitted(), 29)
     assert not story.raised
-    assert tried(wait(story, 5)) == [("1.0", "reschedule", "done")]
-    assert tried(wait(story, 1))[1:] == [("1.0", "nudge", "done")]
-    assert len(tried(wait(story, 60))) == 2
+    assert wait(story, 5).did(RULE) == [("1.0", "reschedule", "done")]
+    assert wait(story, 1).did(RULE)[1:] == [("1.0", "nudge", "done")]
+    assert len(wait(story, 60).did(RULE)) == 2
 
 
 def test_where_reschedule_is_refused_it_nudges_at_once():
     story = submitted()
     story.schedd.receipt = Receipt(ActionResult.REFUSED)
-    assert [action for _, action, _ in tried(wait(story, 30))] == ["reschedule", "nudge"]
+    assert [action for _, action, _ in wait(story, 30).did(RULE)] == ["reschedule", "nudge"]
 
 
 def test_a_job_that_a_hold_would_delete_is_never_nudged():
-    assert tried(wait(submitted(), 40, removed_if_held=True))[1:] == [("1.0", "nudge", "hold_would_remove")]
+    assert wait(submitted(), 40, removed_if_held=True).did(RULE)[1:] == [("1.0", "nudge", "hold_would_remove")]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +91,7 @@ def test_while_cycles_run_it_is_only_suspected():
 
 def test_a_job_that_was_released_too_early_is_nudged_though_cycles_run():
     story = wait(submitted(), 40, cycle=lambda now: now - 20, released_early=True)
-    assert tried(story) == [("1.0", "reschedule", "done"), ("1.0", "nudge", "done")]
+    assert story.did(RULE) == [("1.0", "reschedule", "done"), ("1.0", "nudge", "done")]
 
 
 def test_a_job_behind_unmatchable_ones_is_put_first_and_never_nudged():
@@ -104,7 +99,7 @@ def test_a_job_behind_unmatchable_ones_is_put_first_and_never_nudged():
     assert not story.raised
     (finding,) = wait(story, 60, blockage=BLOCKAGE, **CYCLING).open(RULE)
     assert (finding.confidence, finding.evidence["blocking_clusters"]) == ("confirmed", [7])
-    assert tried(story) == [("1.0", "repair", "done")]
+    assert story.did(RULE) == [("1.0", "repair", "done")]
     assert story.actions[0][0].edits == (Edit("JobPrio", "4", "0"),)
 
 
@@ -114,7 +109,7 @@ def test_the_other_blocked_jobs_go_by_their_leaders_free_slot():
     waiting = {"1.0": leader, "1.1": replace(leader, leads=False, leader=JobId(1, 0), unlisted=0)}
     for _ in range(31):
         story.wait("1m").queue(story.ad(), story.ad("1.1"), waiting=waiting)
-    assert tried(story) == [("1.0", "repair", "done"), ("1.1", "repair", "done")]
+    assert story.did(RULE) == [("1.0", "repair", "done"), ("1.1", "repair", "done")]
     assert sum(finding.stands_for for finding in story.open(RULE)) == 9
 
 
@@ -137,17 +132,17 @@ def test_what_no_step_can_cure_is_only_named(facts, obstacle):
     story = wait(submitted(), 90, **facts)
     (finding,) = story.raised
     assert (finding.confidence, finding.evidence["obstacle"]) == ("confirmed", obstacle)
-    assert not tried(story)
+    assert not story.did(RULE)
 
 
 def test_the_last_charge_of_a_negotiator_that_has_stopped_is_no_failed_claim():
     story = wait(submitted(), 40, standing=lambda now: Standing(charged_in_vain_at=START))
-    assert [action for _, action, _ in tried(story)] == ["reschedule", "nudge"]
+    assert [action for _, action, _ in story.did(RULE)] == ["reschedule", "nudge"]
 
 
 def test_a_sites_own_steps_are_taken_once_and_without_the_useless_nudge():
     story = wait(submitted(steps=(Step(NOTIFY), Step(NUDGE))), 90, **REJECTED)
-    assert tried(story) == [("1.0", "notify", "done")]
+    assert story.did(RULE) == [("1.0", "notify", "done")]
 
 
 def test_a_job_that_was_put_first_is_given_time_to_start():
@@ -169,3 +164,16 @@ def test_a_late_materialized_job_is_idle_from_when_it_appears(told_by):
         assert story.now < appeared + 3600
         story.wait("1m").queue(story.ad(**ad), waiting={"1.0": waiting})
     assert story.now == appeared + 1800
+
+
+def test_a_site_that_allows_no_repair_still_reschedules():
+    safety = Safety(allow=frozenset({RESCHEDULE, NUDGE}))
+    story = wait(Story(live=True, mode=Mode.ENFORCE, only=[RULE], safety=safety).submit(), 40)
+    assert story.did(RULE) == [("1.0", "reschedule", "done"), ("1.0", "nudge", "done")]
+
+
+@pytest.mark.parametrize("before", [{}, CYCLING | {"blockage": replace(BLOCKAGE, hopeless=False)}])
+def test_a_job_that_turns_out_to_be_blocked_for_good_is_still_put_first(before):
+    story = wait(wait(submitted(), 32, **before), 30, blockage=BLOCKAGE, **CYCLING)
+    assert story.did(RULE)[-1] == ("1.0", "repair", "done")
+    assert "nudge" not in [action for _, action, _ in story.did(RULE)]

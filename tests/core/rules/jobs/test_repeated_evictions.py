@@ -46,7 +46,8 @@ def test_a_run_that_outlasts_the_lost_ones_closes_the_finding():
 def test_a_job_that_checkpoints_is_left_alone():
     story = lose(Story().submit(), 6, checkpointed=True)
     for _ in range(6):
-        story.execute().wait("1m").event(Kind.FILE_TRANSFER, transfer=Transfer.OUTPUT_FINISHED).evict().wait("5s")
+        story.execute().wait("1m").event(Kind.FILE_TRANSFER, transfer=Transfer.OUTPUT_FINISHED)
+        story.wait("1m").evict().wait("5s")
     assert not story.raised
 
 
