@@ -1,6 +1,7 @@
 """A story in which the queue keeps its own jobs, and the daemon is reloaded, restarted and overruled."""
 
 import tempfile
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -65,7 +66,7 @@ class World(Story):
 
     def sweep(self, **more):
         ads = [replace(ad, observed_at=self.now) for ad in self.ads.values()]
-        return self.queue(*ads, jobs={Status.IDLE: len(ads)}, **more)
+        return self.queue(*ads, jobs=Counter(ad.status for ad in ads), **more)
 
     def reload(self, policy):
         self.engine.set_policy(policy, self.now)

@@ -98,6 +98,7 @@ class JobHistory:
     undone: tuple[str, ...] = ()
     lapsed: tuple[str, ...] = ()
     last_error: Run | None = None
+    awaits_evict: bool = False
     expected_ending: history.Ending | None = None
     noticed_at: float = 0.0
     source: int | None = None

@@ -49,12 +49,14 @@ JOB setup3 node.sub
 JOB hung_setup node.sub
 JOB large_setup node.sub
 JOB download node.sub
+JOB wrapped node.sub
 VARS setup1 script="setup.sh 4"
 VARS setup2 script="setup.sh 4"
 VARS setup3 script="setup.sh 4"
 VARS hung_setup script="setup.sh 3600"
 VARS large_setup script="setup.sh 3600" memory="2048"
 VARS download script="download.sh 3600"
+VARS wrapped script="setup.sh 3600 download"
 """
 
 
@@ -165,10 +167,10 @@ def test_a_dags_nodes_are_siblings_only_if_they_do_the_same_work(start_pool, wat
         query = ("condor_q", "-allusers", "-constraint", f'DAGNodeName == "{name}"', "-af:j", "Owner")
         return wait_for(lambda: pool.run(*query).split(), f"the node {name}")[0]
 
-    hung, *unlike = map(node, ("hung_setup", "large_setup", "download"))
+    hung, *unlike = map(node, ("hung_setup", "large_setup", "download", "wrapped"))
     evict(pool, hung, *unlike)
 
     pool.wait_status(hung, 5)
     watcher.wait_sweeps()
-    assert [confidence_from_siblings(watcher, job) for job in unlike] == ["suspected", "suspected"]
-    assert was_held(pool, *unlike) == [False, False]
+    assert [confidence_from_siblings(watcher, job) for job in unlike] == ["suspected"] * 3
+    assert was_held(pool, *unlike) == [False] * 3

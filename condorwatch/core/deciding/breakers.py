@@ -9,7 +9,7 @@ from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import Policy
-from condorwatch.core.policy.settings import Storm, thresholds
+from condorwatch.core.policy.settings import RuleSettings, Storm, thresholds
 from condorwatch.core.rules.rule import Rule
 from condorwatch.core.rules.site_rule import Settings as CustomSettings
 from condorwatch.core.rules.site_rule import condition_name
@@ -26,6 +26,9 @@ class Breakers:
         self._to_watch = unconfirmed_rules(policy)
         # Only the admin ends such a stop, by changing the rule or by confirming it.
         state.memory.broad_rules = dict(state.memory.broad_rules.items() & self._to_watch.items())
+        self._confirmed = {name for name, one in policy.settings.items() if _is_confirmed(one)}
+        for name in self._confirmed:
+            state.memory.breakers.pop(name, None)
 
     def stop_if_broad(self, name: str, touched: Collection[JobId | None]) -> None:
         """`touched` are the jobs that the rule has lately acted on, which may have left the queue a few at a time."""
@@ -33,15 +36,20 @@ class Breakers:
         if name not in self._to_watch or name in state.memory.broad_rules or state.pool is None:
             return
         matched = {ad.job: ad for ad in state.ads.values() if self._would_touch(name, ad)}
-        per_cluster = Counter(job.cluster for job in matched)
+        earlier = [job for job in touched if job and job not in matched]
+        jobs: float = max(len(matched), state.pool.site_rule_jobs.get(condition_name(name), 0))
+        # A backlog of held jobs must not hide that the rule matches all the rest.
+        matches_held = any(ad.status is Status.HELD for ad in matched.values())
+        queue = sum(count for status, count in state.pool.jobs.items() if matches_held or status is not Status.HELD)
+        matches_most = jobs > limits.fraction * queue
+        witnesses = Counter(job.cluster for job in (*matched, *earlier))
         to_come = {job.cluster: ad.unmaterialized for job, ad in matched.items()}
-        # Jobs that are yet to be materialized are taken to be like those that have been.
-        jobs = max(len(matched), state.pool.site_rule_jobs.get(condition_name(name), 0)) + sum(
-            to_come[cluster] * count / max(count, state.cluster_sizes.get(cluster, 0))
-            for cluster, count in per_cluster.items()
-        )
-        queue = sum(state.pool.jobs.values()) + sum(to_come.values())
-        if limits.is_passed(jobs, queue, earlier=sum(job not in matched for job in touched)):
+        # Jobs that are yet to be materialized are taken to be like those that have been, but one alone says little.
+        for cluster, count in Counter(job.cluster for job in matched).items():
+            if matches_most or witnesses[cluster] > 1:
+                jobs += to_come[cluster] * count / max(count, state.cluster_sizes.get(cluster, 0))
+                queue += to_come[cluster]
+        if limits.is_passed(jobs, queue, len(earlier)):
             state.memory.broad_rules[name] = self._to_watch[name]
 
     def _would_touch(self, name: str, ad: JobAd) -> bool:
@@ -53,6 +61,8 @@ class Breakers:
     def update(self, name: str, now: float, has_expired: bool = False) -> None:
         state, storm = self._state, self._policy.safety.storm
         sightings = self._sightings[name]
+        if name in self._confirmed:
+            return
         if len(sightings) < storm.min_jobs or state.memory.breakers.get(name, 0) > now + storm.cooldown * 0.99:
             return
         # Among hundreds of findings, a few more within the minute cannot tip the balance much.
@@ -79,6 +89,10 @@ class Breakers:
         if self._populations is None or abs(now - self._populations[0]) > 60:
             self._populations = now, Counter(history.status for history in self._state.histories.values())
         return sum(self._populations[1][status] for status in rule.statuses)
+
+
+def _is_confirmed(settings: RuleSettings) -> bool:
+    return isinstance(settings, CustomSettings) and settings.may_match_most
 
 
 def unconfirmed_rules(policy: Policy) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from condorwatch.core.actions import RELEASE, REMOVE
 from condorwatch.core.model.action import Action
 from condorwatch.core.model.findings import Sighting
+from condorwatch.core.model.history import Ending
 from condorwatch.core.model.job import UNMANAGED_UNIVERSES, Hold, JobAd, Status
 from condorwatch.core.model.order import Withheld
 from condorwatch.core.policy.overrides import JobPolicy
@@ -78,20 +79,28 @@ def _forbidden(request: Request, safety: Safety) -> Withheld | None:
     must_survive_hold = action.holds and (action.releases or REMOVE not in safety.allow)
     if must_survive_hold and request.ad and request.ad.removed_if_held:
         return Withheld.HOLD_WOULD_REMOVE
-    if request.releases and (ad := request.ad):
-        # The schedd does not hold a queue super user to this limit.
-        if ad.most_releases is not None and ad.holds + action.holds > ad.most_releases:
-            return Withheld.RELEASE_LIMIT
-        if request.policy.no_rerun and ad.has_executed and action.ends_hold and not request.ends_own_hold:
-            return Withheld.NO_RERUN
-    return None
+    ad = request.ad
+    # The schedd does not hold a queue super user to this limit.
+    if request.releases and ad and ad.most_releases is not None and ad.holds + action.holds > ad.most_releases:
+        return Withheld.RELEASE_LIMIT
+    return Withheld.NO_RERUN if request.policy.no_rerun and _starts_it_again(request) else None
+
+
+def _starts_it_again(request: Request) -> bool:
+    if request.action.run_ending is Ending.VACATED_BY_US:
+        return True
+    # The rule that forbids a rerun may allow one, and a cured job was waiting for one when we held it.
+    is_meant = request.ends_own_hold and (request.sighting.never_rerun or request.sighting.cured)
+    has_executed = request.ad is not None and request.ad.has_executed
+    return request.releases and request.action.ends_hold and has_executed and not is_meant
 
 
 def _not_ours_to_end(request: Request) -> Withheld | None:
     action, hold = request.action, request.hold
-    if hold is None or request.ends_own_hold or (request.held_by and action.ends_hold and not action.releases):
+    removes_ours = request.held_by is not None and action.ends_hold and not action.releases
+    if hold is None or request.ends_own_hold or (removes_ours and request.held_by == request.rule.name):
         return None
-    if hold.deliberate and (action.ends_hold or action.holds):
+    if hold.deliberate and (action.ends_hold or action.holds) and not removes_ours:
         return Withheld.DELIBERATE_HOLD
     return Withheld.OLD_HOLD if action.ends_hold and request.hold_is_old else None
 

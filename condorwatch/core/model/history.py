@@ -110,6 +110,7 @@ class JobHistory:
     lapsed: tuple[str, ...] = ()  # a site's rules that have been false of it since `overruled_at`
 
     last_error: Run | None = None  # a remote error, which explains the end that follows it
+    awaits_evict: bool = False  # the shadow that lost the run may still log an evict event
     expected_ending: Ending | None = None  # known before its evict event arrives
     noticed_at: float = 0.0  # when an event last changed `status`, on the reader's clock
 

@@ -57,6 +57,9 @@ _KIND_OF_MACHINE = re.compile(
     r"(high|big|large|low|small).?memory|memory.(node|machine|queue|partition|pool)", re.IGNORECASE
 )
 _TIME_LIMIT = re.compile(r"\b((run|wall|cpu).?(time|clock)|time.limit)\b", re.IGNORECASE)
+_EXCESS = re.compile(
+    r"exceed|excess|limit|usage|request|allocat|\b(us(ed|es|ing)|over|above|too|more|out.of|OOM)\b|>", re.IGNORECASE
+)
 _AMOUNT = r"\D{0,6}?(\d{1,9}(?:\.\d{1,9})?) ?([MG])(?:i?B|egabytes|igabytes)\b"
 _LIMIT = re.compile(rf"(?:limit|requested){_AMOUNT}", re.IGNORECASE)
 _USED = re.compile(rf"(?:usage|used){_AMOUNT}", re.IGNORECASE)
@@ -84,6 +87,11 @@ def _resource(reason: str) -> HoldKind | None:
     if memory == disk or may_be_time or _NOT_THE_JOBS_MEMORY.search(text):
         return None
     return MEMORY if memory else DISK
+
+
+def blames_use(hold: Hold) -> bool:
+    """Whether the reason is about how much the job used, and not about faulty memory, say."""
+    return bool(_EXCESS.search(_PLACE.sub("", hold.reason or "")))
 
 
 @lru_cache(maxsize=1024)

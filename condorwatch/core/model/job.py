@@ -106,6 +106,7 @@ class JobAd:
     dag_node: str | None = None
     dag: int | None = None
     logs: tuple[str, ...] = ()
+    from_factory: bool = False  # its cluster is late-materialized
     unmaterialized: int = 0  # jobs of its cluster that are still to come
 
     shadow_starts: int = 0

@@ -9,7 +9,7 @@ from condorwatch.core.model.job import DELIBERATE_HOLD_CODES, Hold, Status, is_o
 from condorwatch.core.model.order import JobOutcome
 from condorwatch.core.tracking.causes import harmless_ending
 from condorwatch.core.tracking.checkpoints import judge_sent_output
-from condorwatch.core.tracking.identity import is_before
+from condorwatch.core.tracking.identity import SHADOW_EXITS_WITHIN, is_before
 from condorwatch.core.tracking.lifecycle import Lifecycle, set_status
 
 # An evict event is followed this closely by the hold or abort event that it only accompanies.
@@ -115,7 +115,9 @@ class EventFolder:
         set_status(history, Status.RUNNING, event.time, now)
 
     def _lost(self, history: JobHistory, event: Event, now: float) -> None:
-        if history.running is None and self._is_told_already(history, event):
+        is_told = history.running is None and self._is_told_already(history, event)
+        history.awaits_evict = event.kind != Kind.EVICTED
+        if is_told:
             return
         self._life.settle(history)
         error, history.last_error = history.last_error, None
@@ -146,12 +148,9 @@ class EventFolder:
         if history.status is Status.HELD:
             return True
         last = history.unsettled or (history.runs[-1] if history.runs else None)
-        return (
-            event.kind == Kind.EVICTED
-            and history.last_error is None
-            and last is not None
-            and abs(event.time - last.ended_at) <= ACCOMPANIES_WITHIN
-        )
+        is_same_shadow = history.awaits_evict and event.time - (history.status_since or 0) <= SHADOW_EXITS_WITHIN
+        is_same_moment = last is not None and abs(event.time - last.ended_at) <= ACCOMPANIES_WITHIN
+        return event.kind == Kind.EVICTED and history.last_error is None and (is_same_shadow or is_same_moment)
 
     def _end_by_request(self, history: JobHistory, event: Event, ending: Ending) -> Run | None:
         """Ends or settles the run that a hold, a removal or the job's exit puts an end to."""

@@ -39,7 +39,9 @@ def tells_of_another_job(history: JobHistory, cluster: Cluster, ad: JobAd) -> bo
 def _is_submitted_twice(cluster: Cluster, ad: JobAd) -> bool:
     if ad.queued_at is None or cluster.submitted is None:
         return False
-    return ad.queued_at <= (cluster.earlier_submit or 0) or cluster.submitted > ad.queued_at + SUBMIT_TAKES
+    # A factory can wait for days before it makes its first job.
+    is_late = cluster.submitted > ad.queued_at + SUBMIT_TAKES and not ad.from_factory
+    return is_late or ad.queued_at <= (cluster.earlier_submit or 0)
 
 
 def _is_out_of_time(history: JobHistory, ad: JobAd) -> bool:

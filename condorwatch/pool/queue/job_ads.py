@@ -125,6 +125,7 @@ class JobReader:
             dag_node=text(ad, "DAGNodeName"),
             dag=whole(ad, "DAGManJobId"),
             logs=logs_of(ad),
+            from_factory=next_proc is not None,
             unmaterialized=max(0, (whole(ad, "TotalSubmitProcs") or 0) - next_proc) if next_proc else 0,
             shadow_starts=whole(ad, "NumShadowStarts") or 0,
             has_executed=executing is not None,

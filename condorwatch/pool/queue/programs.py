@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import zlib
 from collections.abc import Collection
 
 from classad2 import ClassAd
@@ -31,10 +32,12 @@ def programs(jobs: Collection[JobId]) -> dict[int, str]:
 
 def _program(ad: ClassAd) -> str:
     command = stated_text(ad, "Cmd") or ""
+    words = (stated_text(ad, "Arguments") or stated_text(ad, "Args") or "").split()
+    # One wrapper script often does every stage of a DAG, and only its arguments say which.
+    task = zlib.crc32(re.sub(r"\d+", "0", " ".join(words)).encode(errors="replace"))
     if _LAUNCHER.fullmatch(os.path.basename(command)):
-        words = (stated_text(ad, "Arguments") or stated_text(ad, "Args") or "").split()
         script = next((word for word in words if re.fullmatch(r"[\w./-]+\.[A-Za-z]+", word)), None)
         command += f" {script if script and '-c' not in words else ' '.join(words)}"
     image = stated_text(ad, "ContainerImage") or stated_text(ad, "DockerImage") or ""
     sizes = (round(math.log2(amount)) if (amount := stated_whole(ad, name) or 0) > 0 else "" for name in _REQUESTS)
-    return f"{command[:500]} {image[:500]} {','.join(map(str, sizes))}"
+    return f"{command[:500]} {task} {image[:500]} {','.join(map(str, sizes))}"

@@ -62,3 +62,24 @@ def test_a_storm_is_one_cause_across_owners(bobs, held):
             waiting=dict.fromkeys(procs(1, 15), waiting("100000")) | dict.fromkeys(procs(2, 15), waiting(bobs))
         )
     assert len(world.done()) == held
+
+
+def test_a_backlog_of_held_jobs_does_not_hide_a_rule_that_matches_all_the_rest():
+    world = World(site(own={"mine": REMOVING})).add(*procs(1, 40), **flagged("mine")).add(*procs(2, 50))
+    for job in procs(2, 50):
+        world.hold(job)
+    assert not world.run("1m").done()
+
+
+def test_one_job_of_a_factory_does_not_speak_for_all_that_are_to_come():
+    world = World(site(own={"mine": REMOVING})).add(*procs(2, 20), owner="bob")
+    assert len(world.add("1.0", unmaterialized=99, **flagged("mine")).run("1m").done()) == 1
+    assert len(world.add("1.1", unmaterialized=98, **flagged("mine")).run("1m").done()) == 1
+
+
+def test_a_confirmed_rule_is_no_storm_though_its_jobs_have_several_owners():
+    world = World(site(own={"mine": REMOVING}))
+    for cluster, owner in enumerate(("alice", "bob", "carol"), 1):
+        world.add(*procs(cluster, 15), owner=owner, **flagged("mine"))
+    assert not world.run("1m").done()
+    assert len(world.reload(site(own={"mine": REMOVING | {"may_match_most": True}})).run("1m").done()) == 45

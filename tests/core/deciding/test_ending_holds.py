@@ -2,7 +2,7 @@
 
 import pytest
 
-from condorwatch.core.actions import HOLD, REMOVE, REPORT
+from condorwatch.core.actions import HOLD, RELEASE, REMOVE, REPORT, VACATE
 from condorwatch.core.model.action import Step
 from condorwatch.core.model.match import Match
 from condorwatch.core.model.snapshot import Waiting
@@ -57,6 +57,7 @@ def test_a_hold_that_waits_for_the_budget_outlasts_a_reload():
         ("Job exceeded the 72 hour run time limit of the high-memory nodes", 2040),
         ("Wall time exceeded for a job with this much memory", 2040),
         ("memory usage exceeded request_memory", 2),
+        ("this node has faulty memory, results may be corrupt; do not release", 2040),
     ],
 )
 def test_a_word_gets_no_repair(reason, rss_mb):
@@ -127,3 +128,18 @@ def test_an_unmatchable_jobs_hold_ends_when_it_can_match(later, last):
     steps = (Step(HOLD), Step(REMOVE, after=86400))
     world = wait_unmatched(World(site({"unmatchable": {"steps": steps}})).add(), Match(4, 0))
     assert world.restart().change("1.0", match=later).run("2d").done()[-1] == ("unmatchable", last)
+
+
+@pytest.mark.parametrize(("is_new", "last"), [(True, "hold"), (False, "remove")])
+def test_another_rules_hold_can_be_old_too(is_new, last):
+    holding, removing = {"mine": {"steps": (Step(HOLD),)}}, {"other": {"steps": (Step(REMOVE),)}}
+    world = World(site(own=holding if is_new else holding | removing)).add(**flagged("mine")).run("1m")
+    world.reload(site(own=holding | removing)).change("1.0", **flagged("mine", "other"))
+    assert world.run("1m").done()[-1][1] == last
+
+
+@pytest.mark.parametrize("steps", [(Step(VACATE),), (Step(HOLD), Step(RELEASE, after=10))])
+def test_no_rule_starts_a_job_again_that_may_not_rerun(steps):
+    world = World(site(own={"mine": {"steps": steps}})).add(profile="no-rerun").execute().wait("1m")
+    assert world.change("1.0", **flagged("mine")).run("2m").withheld()[-1:] == ["no_rerun"]
+    assert ("mine", steps[-1].action) not in world.done()

@@ -76,3 +76,16 @@ def test_a_batchs_clusters_are_siblings_only_if_they_run_one_program(programs, s
     world.engine.observe(Snapshot(observed_at=world.now, submissions=known))
     finish_three(world)
     assert siblings_of(world.engine.state, 2).succeeded == siblings
+
+
+def test_a_late_evict_event_is_not_a_second_failure():
+    world = World(NEVER_RERUN).add().change("1.0", shadow_starts=1)
+    world.log(Kind.RECONNECT_FAILED).wait("10s").log(Kind.EVICTED).change("1.0", entered_status=world.now)
+    assert not world.run("2m").engine.state.clusters[1].contested
+
+
+@pytest.mark.parametrize("from_factory", [True, False])
+def test_only_a_factory_may_log_its_first_job_long_after_the_submit(from_factory):
+    world = World(NEVER_RERUN)
+    world.add(submitted=world.now - 3600, from_factory=from_factory)
+    assert world.run("1m").engine.state.clusters[1].contested != from_factory

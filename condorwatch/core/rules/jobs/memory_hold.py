@@ -17,7 +17,7 @@ from condorwatch.core.text.formatting import size
 
 # The job is killed a moment after its last sample, or by a policy that rounds that sample up.
 AT_THE_LIMIT = 0.9
-_UNPROVED = ", perhaps", "nothing shows that it reached its limit, so it is left as it is"
+_UNPROVED = ", perhaps", "nothing shows that its limit is the cause, so it is left as it is"
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _reached_limit(hold: Hold, sizes: _Sizes) -> bool:
     """The kernel's kill is evidence, though the job outgrew its limit between two samples. A site's words are none."""
     if hold.code == holds.OUT_OF_RESOURCES:
         return True
-    return bool(sizes.peak and sizes.limit and sizes.peak >= AT_THE_LIMIT * sizes.limit)
+    return holds.blames_use(hold) and bool(sizes.peak and sizes.limit and sizes.peak >= AT_THE_LIMIT * sizes.limit)
 
 
 def _is_the_sites(hold: Hold, settings: Settings) -> bool:
