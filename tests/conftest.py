@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -28,6 +29,25 @@ def cannot_run(reason):
     if os.environ.get("CI"):
         pytest.fail(f"{reason}, and in CI a real-pool test may not be skipped")
     pytest.skip(reason)
+
+
+def program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        cannot_run(f"no {names[0]}; Debian's prometheus and prometheus-alertmanager packages have it")
+    return found
+
+
+@pytest.fixture
+def promtool(tmp_path):
+    """Runs promtool in the test's folder, and fails the test with its complaint."""
+    path = program("promtool")
+
+    def run(*arguments, stdin=None):
+        done = subprocess.run([path, *arguments], input=stdin, capture_output=True, text=True, cwd=tmp_path)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return run
 
 
 @pytest.fixture(params=[pytest.param(version, marks=pytest.mark.pool) for version in VERSIONS])

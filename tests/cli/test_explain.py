@@ -11,6 +11,8 @@ from condorwatch.store.database import Database
 from condorwatch.store.records import Records, Unsaved
 from tests.story import Story
 
+pytestmark = pytest.mark.slow
+
 NOON = datetime(2026, 3, 2, 12)
 
 

@@ -13,6 +13,8 @@ from condorwatch.pool.one_job.details import SavedFile
 from condorwatch.pool.one_job.saved_ads import job_in, slots_in
 from condorwatch.worker import Problem
 
+pytestmark = pytest.mark.slow
+
 JOB = r"""ClusterId = 7
 JobStatus = 1
 MyType = "Job"

@@ -9,6 +9,8 @@ from condorwatch.cli.commands.print import SHORT_NAMES
 from condorwatch.shipped import shipped
 from tests.monitoring.files import RULES, rules_of
 
+pytestmark = pytest.mark.slow
+
 WIKI = "https://wiki.example.org/htc/run\\book?page=it's"
 
 

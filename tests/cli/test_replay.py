@@ -11,6 +11,8 @@ import pytest
 from condorwatch.cli.render.playing import LONG_FILE
 from tests.report.writing import HOLD_AT_SECOND_EVICTION, Log, found, replayed, stuck_rerun
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("until", "events", "findings"),

@@ -15,6 +15,8 @@ from devpool import daemons
 from devpool.demo.recording import RECORDED
 from devpool.pool import wait_for
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 
 

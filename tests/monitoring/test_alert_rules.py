@@ -13,6 +13,8 @@ from condorwatch.shipped import shipped
 from tests.monitoring.cases import CASES, CYCLE, DOWN, RISES, TARGET, Case, owned
 from tests.monitoring.files import GRAFANA_RULES, RULES
 
+pytestmark = pytest.mark.slow
+
 PREFIX = "Condorwatch"
 NOT_OURS = ("up", "process_start_time_seconds")
 

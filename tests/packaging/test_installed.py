@@ -20,6 +20,8 @@ from devpool.pool import wait_for
 from devpool.ports import free_port
 from tests.report.writing import stuck_rerun
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "GIT_"))}

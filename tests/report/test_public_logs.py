@@ -3,8 +3,12 @@
 import re
 from collections import Counter
 
+import pytest
+
 from condorwatch.shipped import shipped
 from tests.report.writing import found, replayed
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_pasted_stuck_rerun_is_suspected_after_hours_and_not_after_minutes(cli, public_logs):

@@ -36,6 +36,8 @@ import os, time
 from condorwatch.cli.main import main
 from condorwatch.service import cycle, health
 
+pytestmark = pytest.mark.slow
+
 def run(self, real_run=cycle.Cycle.run):
     while os.path.exists("hang"):
         time.sleep(0.1)

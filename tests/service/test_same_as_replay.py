@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from condorwatch.config.tables import Config, Source
 from condorwatch.core.actions import AVOID_MACHINE, HOLD
+from condorwatch.core.deciding.suspicions import Suspicions
 from condorwatch.core.model.action import Step
 from condorwatch.core.policy.settings import Budget, Safety
 from condorwatch.core.replay import Replay
@@ -23,6 +25,8 @@ from condorwatch.service.metrics import Metrics
 from condorwatch.service.notify.digests import Digests
 from condorwatch.store.database import Database
 from tests.story import policy
+
+pytestmark = pytest.mark.slow
 
 START = 1_700_000_000
 USAGE = "".join(f"\t\tUsr 0 00:00:00, Sys 0 00:00:00  -  Run {where} Usage\n" for where in ("Remote", "Local"))
@@ -92,6 +96,8 @@ def test_any_split_into_appends_rotations_and_restarts_gives_what_replay_gives(h
         folder = Path(name)
         for module in ("service.cycle", "store.boot", "service.executor", "service.recorder"):
             stack.enter_context(mock.patch(f"condorwatch.{module}.time", mock.Mock(**clocks)))
+        # Only replay has the hindsight to drop a suspicion.
+        stack.enter_context(mock.patch.object(Suspicions, "sift", lambda _, news, actions, __: (news.opened, actions)))
         log, whole = folder / "EventLog", ""
         log.touch()
         daemon = Daemon(folder)

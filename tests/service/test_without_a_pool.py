@@ -5,8 +5,12 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from devpool.pool import wait_for
 from tests.service.test_same_as_replay import TEXTS
+
+pytestmark = pytest.mark.slow
 
 
 def test_with_no_htcondor_it_follows_the_named_log_reports_and_tells_systemd(cli, tmp_path):

@@ -15,6 +15,8 @@ from condorwatch.setup.installation import Installation
 from condorwatch.setup.layout import Layout
 from condorwatch.setup.plan import Plan
 
+pytestmark = pytest.mark.slow
+
 UNIT = "etc/systemd/system/condorwatch.service"
 OPT_IN = f"{UNIT}.d/read-user-files.conf"
 DROP_IN = "etc/condor/config.d/99-condorwatch.conf"

@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def replay(cli, public_logs):

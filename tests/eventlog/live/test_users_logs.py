@@ -89,6 +89,8 @@ def test_a_log_without_read_permission_is_read_once_it_has_it():
     script = """
 import os, sys
 from condorwatch.eventlog.live.poller import Poller
+
+pytestmark = pytest.mark.slow
 poller = Poller(None)
 if os.getuid() == 0:
     os.setuid(65534)  # only now, as the interpreter may be installed where no other account can read it
