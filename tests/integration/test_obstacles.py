@@ -93,7 +93,9 @@ def test_a_denied_claim_is_named(start_pool, watch):
 
 
 def test_routed_limited_and_newly_materialized_jobs_are_left_alone(start_pool, watch, version, needs_root):
-    pool = start_pool(static_slots(4), event_log=False)
+    pool = start_pool(static_slots(5) + "GROUP_NAMES = ga\nGROUP_QUOTA_ga = 1\n", event_log=False)
+    within_quota, past_quota = pool.submit("accounting_group = ga", user="carol", queue="2")
+    pool.wait_running(within_quota)
     limited = {"alice": ("condor_userprio", "-setceil", "alice@pool.test", "1")}
     if version != "23":
         limited["bob"] = ("condor_qusers", "-edit", "bob@pool.test", "MaxJobsRunning=1")
@@ -106,7 +108,7 @@ def test_routed_limited_and_newly_materialized_jobs_are_left_alone(start_pool, w
         pool.run(*command)
     waiting = [pool.submit(user=user)[0] for user in limited]
     watcher = watch(pool, CONFIG + '[rules.unmatchable]\nidle_for = "4s"\n', started=False)
-    for job in waiting:
+    for job in (*waiting, past_quota):
         explained(watcher, job, "owner_limit")
     watcher.start()
     watcher.wait_finding(job=first, rule="unmatchable")

@@ -28,13 +28,14 @@ class Standing:
     submitter: str = ""
     running_limit: int | None = None  # the MaxJobsRunning of their user record, if it is reached
     ceiling: int | None = None  # if this job would take them past it
+    group_at_quota: str | None = None  # their accounting group, if this job would take it past a quota with no surplus
     # A claim that fails leaves no trace in the job's ad. But the negotiator charges for the match until its next cycle.
     charged_in_vain_at: float | None = None  # when it last did, while they hold no slot at all
     refused_job: JobId | None = None  # one of theirs that a slot has just refused to start
 
     @property
     def is_at_limit(self) -> bool:
-        return self.running_limit is not None or self.ceiling is not None
+        return self.running_limit is not None or self.ceiling is not None or self.group_at_quota is not None
 
     def wasted_match(self, since: float) -> Obstacle | None:
         """What became of their matches since then, if all came to nothing."""

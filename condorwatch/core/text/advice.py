@@ -57,7 +57,7 @@ _ADVICE = {
     "job_policy": "Check periodic_vacate in the submit file.",
     "system_policy": "Ask the admin about SYSTEM_PERIODIC_VACATE.",
     "shadow_exception": "ShadowLog on the access point and StarterLog on the machine have the details.",
-    "vacated": "Someone ran condor_vacate_job or condor_vacate. The job needs no change.",
+    "vacated": "Someone ran condor_vacate_job or condor_vacate. That was no fault of the job.",
     "setup_failed": "StarterLog on the machine says what failed: the container, the VM or the scratch folder. "
     "The job can keep off that machine through its requirements.",
     "start_refused": "StartLog on the machine says why. Its START may accept an idle job and refuse it running.",

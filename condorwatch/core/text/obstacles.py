@@ -46,7 +46,7 @@ def activation_refused(slot: str | None, reason: str | None, lost_starts: int) -
 def rejected(slot: str) -> str:
     return (
         f"The negotiator found no match for it, though it and the free slot {slot} accept each other. "
-        "The admin should look at NEGOTIATOR_SLOT_CONSTRAINT and NegotiatorLog."
+        "The admin should look at NEGOTIATOR_SLOT_CONSTRAINT, and for a quota in NegotiatorLog."
     )
 
 

@@ -11,6 +11,7 @@ from condorwatch.core.model.snapshot import Snapshot, Submission
 from condorwatch.core.tracking.causes import harmless_ending
 from condorwatch.core.tracking.fold import ACCOMPANIES_WITHIN
 from condorwatch.core.tracking.identity import (
+    ROUNDING,
     SAME_MOMENT,
     SHADOW_EXITS_WITHIN,
     is_earlier_cluster,
@@ -128,6 +129,9 @@ class Reconciler:
         if history.source is not None and (cluster.contested or tells_of_another_job(history, cluster, ad)):
             history = self._life.disbelieve_logs(history)
         self._settle(history, ad)
+        # The schedd counts a vacate a moment before it dates it.
+        if ad.status in ON_A_SLOT and (ad.last_vacate or 0) <= (history.queue_vacate or 0) + ROUNDING:
+            ad = replace(ad, last_vacate=history.queue_vacate, vacates=history.queue_vacates)
         if history.status is Status.HELD and ad.status in ON_A_SLOT and now - history.noticed_at < SAME_MOMENT:
             self._state.to_look_up[ad.job] = True  # a shadow writes its hold event before it tells the schedd
         # A log that began in the job's mid-life lacks what came before, and even the end of the run under way.

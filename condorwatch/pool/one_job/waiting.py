@@ -75,6 +75,8 @@ def _own_limit(standing: Standing) -> Iterator[Wait]:
     if standing.ceiling is not None:
         ceiling = f"their ceiling of {standing.ceiling:,} (condor_userprio)"
         yield Wait("owner_limit", f"It would take {standing.submitter} past {ceiling}.")
+    if group := standing.group_at_quota:
+        yield Wait("owner_limit", f"It would take the group {group} past its quota (condor_userprio -quotas).")
 
 
 def _schedd_limit(reader: Bindings) -> list[Wait]:

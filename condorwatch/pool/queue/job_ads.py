@@ -52,7 +52,7 @@ ATTRIBUTES = """
     QDate NumVacates NumVacatesPreExecution LastRemoteWallClockTime LastJobStatus
     User MemoryProvisioned LastHoldReason LastHoldReasonSubCode ReleaseReason LastReleaseReason
     TotalSubmitProcs JobMaterializeNextProcId JobMaterializeDate
-    DiskUsage_RAW ScratchDirFileCount StdoutMtime StderrMtime
+    DiskUsage_RAW ScratchDirFileCount BlockWriteKbytes StdoutMtime StderrMtime
     Iwd Out Err StreamOut StreamErr ShouldTransferFiles FileSystemDomain
 """.split()  # noqa: SIM905
 # A remove policy that waits less than this gives nobody the time to release the job.
@@ -211,7 +211,8 @@ def groups_of(with_user: str | None, group: str | None) -> tuple[str, ...]:
 
 
 def _scratch_mark(ad: ClassAd) -> int | None:
-    signs = [whole(ad, name) for name in ("DiskUsage_RAW", "ScratchDirFileCount", "StdoutMtime", "StderrMtime")]
+    names = ("DiskUsage_RAW", "ScratchDirFileCount", "BlockWriteKbytes", "StdoutMtime", "StderrMtime")
+    signs = [whole(ad, name) for name in names]
     return zlib.crc32(repr(signs).encode()) if any(signs[1:]) else None
 
 

@@ -15,6 +15,7 @@ from condorwatch.pool.queue import offers
 
 Ask = Callable[[str, str, Sequence[str]], list[ClassAd]]  # as `daemons.ask_collector`
 Query = Callable[[str, Sequence[str], int], list[ClassAd]]  # as `daemons.query`
+NO_GROUP = "<none>"
 JUST_REFUSED = 600
 MOST_REFUSED = 1000
 
@@ -23,8 +24,12 @@ def standings(jobs: Sequence[ClassAd], ask: Ask, query: Query) -> dict[JobId, St
     """Raises Problem if the collector does not answer."""
     names = {offers.submitter_of(ad).lower() for ad in jobs}
     figures = ["Name", "Ceiling", "ResourcesUsed", "WeightedResourcesUsed", "LastUsageTime"]
-    accounts = {(text(ad, "Name") or "").lower(): ad for ad in ask("Accounting", offers.among("Name", names), figures)}
-    in_vain = _without_a_slot({name for name, account in accounts.items() if number(account, "ResourcesUsed")}, ask)
+    figures += ["AccountingGroup", "EffectiveQuota", "SurplusPolicy"]
+    found = ask("Accounting", f"IsAccountingGroup =?= true || {offers.among('Name', names)}", figures)
+    accounts = {(text(ad, "Name") or "").lower(): ad for ad in found}
+    in_vain = _without_a_slot(
+        {name for name in names & accounts.keys() if number(accounts[name], "ResourcesUsed")}, ask
+    )
     refused = _refused([ad for ad in jobs if offers.submitter_of(ad).lower() in in_vain], query)
     limits = _running_limits()
 
@@ -33,16 +38,25 @@ def standings(jobs: Sequence[ClassAd], ask: Ask, query: Query) -> dict[JobId, St
         account = accounts.get(name.lower(), ClassAd())
         ceiling = whole(account, "Ceiling") or 0
         # A slot weighs as much as its cores, unless the site says otherwise.
-        with_job = (number(account, "WeightedResourcesUsed") or 0) + (stated_whole(ad, "RequestCpus") or 1)
+        weight = stated_whole(ad, "RequestCpus") or 1
+        with_job = (number(account, "WeightedResourcesUsed") or 0) + weight
+        group = accounts.get((text(account, "AccountingGroup") or "").lower(), ClassAd())
         return Standing(
             submitter=name,
             running_limit=limits.get(stated_text(ad, "User") or ""),
             ceiling=ceiling if 0 < ceiling < with_job else None,
+            group_at_quota=text(group, "Name") if _is_past_quota(group, weight) else None,
             charged_in_vain_at=number(account, "LastUsageTime") if name.lower() in in_vain else None,
             refused_job=refused.get(name.lower()),
         )
 
     return {job_id(ad): standing(ad) for ad in jobs}
+
+
+def _is_past_quota(group: ClassAd, weight: float) -> bool:
+    quota = number(group, "EffectiveQuota")
+    is_capped = text(group, "SurplusPolicy") == "no" and text(group, "Name") != NO_GROUP
+    return is_capped and quota is not None and (number(group, "WeightedResourcesUsed") or 0) + weight > quota
 
 
 def _without_a_slot(names: set[str], ask: Ask) -> set[str]:

@@ -85,3 +85,11 @@ def test_a_sweep_that_leaves_the_idle_jobs_out_keeps_their_findings():
     story.engine.observe(Snapshot(observed_at=story.now, pool=PoolFacts(observed_at=story.now)))
     assert story.open("unmatchable")
     assert not story.queue().open("unmatchable")
+
+
+def test_a_vacate_that_is_counted_before_it_is_dated_is_not_lost():
+    story = Story(live=True)
+    first = ran(story, Status.RUNNING, last_vacate=None, vacates=1)
+    story.queue(first).wait("3s")
+    story.queue(ran(story, Status.IDLE, executing_since=first.executing_since, last_vacate=story.now - 2, vacates=1))
+    assert story.engine.state.histories[first.job].interruption_count == 1
