@@ -13,20 +13,33 @@ from condorwatch.config.mistakes import ConfigError, Mistake
 
 DEFAULT_FILE = Path("/etc/condorwatch/condorwatch.toml")
 MAX_BYTES = 1 << 20
+_SET_ASIDE = re.compile(
+    r"^README|[~#]$|\.(rpm\w+|(dpkg|ucf)-\w+|bak|old|orig|save|swp|tmp|example|sample|disabled|off)$", re.IGNORECASE
+)
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
 def config_files(named: Path | None) -> list[Path]:
     """A file that was named must exist. The default one need not."""
     main = named or DEFAULT_FILE
+    drop_ins = [path for path in _drop_ins(main) if path.suffix == ".toml"]
+    return ([main] if named or os.path.lexists(main) else []) + drop_ins
+
+
+def ignored_files(named: Path | None) -> list[Path]:
+    """Those in conf.d that someone probably meant to be read."""
+    others = (path for path in _drop_ins(named or DEFAULT_FILE) if path.suffix != ".toml")
+    return [path for path in others if not _SET_ASIDE.search(path.name)]
+
+
+def _drop_ins(main: Path) -> list[Path]:
     folder = main.parent / "conf.d"
     try:
-        names = sorted(name for name in os.listdir(folder) if name.endswith(".toml") and not name.startswith("."))
+        return [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):
-        names = []
+        return []
     except OSError as error:
         raise _unreadable(folder, f"cannot be listed ({error.strerror}); check its permissions") from None
-    return ([main] if named or os.path.lexists(main) else []) + [folder / name for name in names]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from condorwatch.config.files import config_files, read_toml
+from condorwatch.config.files import config_files, ignored_files, read_toml
 from condorwatch.config.mistakes import ConfigError, Mistake, Path, dotted, explained, nearest
 from condorwatch.config.schema import ExpressionText, file_model, key_of
 from condorwatch.config.steps import step_mistakes, step_warnings
@@ -23,15 +23,17 @@ from condorwatch.core.rules.rule import Rule
 from condorwatch.worker import Problem, Worker
 
 EXPRESSION_CHECKER = "condorwatch.pool.config_check:ExpressionChecker"
+_TESTS = ("constraint", "when")  # the keys whose expressions choose jobs
 
 
 def load_config(named: FilePath | None, dry_run: bool = False) -> Config:
     """Raises ConfigError."""
-    return _Loader().load(config_files(named), dry_run)
+    return _Loader(ignored_files(named)).load(config_files(named), dry_run)
 
 
 class _Loader:
-    def __init__(self) -> None:
+    def __init__(self, ignored: list[FilePath]) -> None:
+        self._warnings = [f"{file} is not read, as its name does not end in .toml; rename it" for file in ignored]
         self._mistakes: list[Mistake] = []
         self._documents: list[tuple[str, dict[str, Any]]] = []
         self._merged: dict[str, Any] = {}
@@ -73,7 +75,7 @@ class _Loader:
             retention=build(Retention, self._merged.get("retention", {})),
             notify=notify,
             files=tuple(map(str, files)),
-            warnings=(*step_warnings(policy), *notify.warnings),
+            warnings=(*self._warnings, *step_warnings(policy), *notify.warnings),
         )
 
     def _add(self, file: str, document: dict[str, Any]) -> None:
@@ -171,6 +173,9 @@ class _Loader:
         worker = Worker(EXPRESSION_CHECKER, env={"CONDOR_CONFIG": os.devnull})
         try:
             messages = worker.call("mistakes", [text for _, _, text in found], deadline=60)
+            tests = [one for one, wrong in zip(found, messages, strict=True) if not wrong and one[1][-1] in _TESTS]
+            doubts = zip(tests, worker.call("doubts", [text for _, _, text in tests], deadline=60), strict=True)
+            self._warnings += [f"{file}: {dotted(path)}: {doubt}" for (file, path, _), doubt in doubts if doubt]
         except Problem as problem:
             messages = [f"the expressions could not be checked: {problem}"]
         finally:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from classad2 import ClassAd, ExprTree, Value
 
 from condorwatch.classads.old_syntax import NotAnExpression, parse_old
+from condorwatch.classads.structure import is_literal, mentions, unwrapped
 from condorwatch.classads.values import whole
 from condorwatch.core.model.snapshot import Selector
 from condorwatch.pool import daemons
@@ -25,6 +26,10 @@ class ExpressionChecker:
     def mistakes(self, expressions: Sequence[str]) -> list[str | None]:
         return [_mistake(expression) for expression in expressions]
 
+    def doubts(self, conditions: Sequence[str]) -> list[str | None]:
+        """About valid tests of a job, which cannot do what they seem to."""
+        return [_doubt(unwrapped(repr(parse_old(condition)))) for condition in conditions]
+
     def compare_with_queue(self, needs: RuleNeeds) -> tuple[dict[Selector, bool], dict[str, int], int]:
         """Which selectors match anything, how many jobs each of the site's rules matches, and of how many."""
         return try_selectors(needs), site_rule_jobs(needs), whole(daemons.totals(), "Jobs") or 0
@@ -40,6 +45,15 @@ def _mistake(expression: str) -> str | None:
     for function in dict.fromkeys(_CALL.findall(_QUOTED.sub('""', canonical))):
         if function.lower() not in ("is", "isnt") and not _is_function(function):
             return f"{function}() is not a ClassAd function"
+    return None
+
+
+def _doubt(condition: str) -> str | None:
+    if is_literal(condition) and condition.startswith('"'):
+        return "it is a string and not a test, so it matches no job; quote only values, as in 'Owner == \"carol\"'"
+    for reference in mentions(condition).references:
+        if reference.scope == "target":
+            return f"{reference} is always undefined, as only the job's ad is read; write {reference.spelling} alone"
     return None
 
 

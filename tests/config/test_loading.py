@@ -203,3 +203,18 @@ def test_check_warns_of_a_step_that_is_not_allowed_and_refuses_a_missing_file(cl
     for path in ("absent.toml", "."):
         done = cli("check", "--config", path)
         assert (done.returncode, path in done.stderr) == (2, True)
+
+
+def test_a_drop_in_that_is_ignored_for_its_name_is_warned_of(load, tmp_path):
+    assert not load("", read="").warnings
+    for name in ("exempt.conf", "ex.TOML", "a.toml~", "#a#", ".a", "a.rpmsave", "a.dpkg-old", "a.toml.example"):
+        (tmp_path / "conf.d" / name).write_text("not TOML")
+    warned = [warning.partition(" is not read")[0] for warning in load("").warnings]
+    assert warned == [str(tmp_path / "conf.d" / name) for name in ("ex.TOML", "exempt.conf")]
+
+
+def test_a_constraint_that_cannot_do_what_it_seems_to_is_warned_of(load):
+    constraints = ['"Owner == carol"', 'target.Owner == "carol"', '"TARGET.x" == MY.Tag', "HoldReasonCode == 13"]
+    string, target = load("".join(f"[[overrides]]\nexempt = true\nconstraint = '{c}'\n" for c in constraints)).warnings
+    assert "constraint: it is a string and not a test" in string
+    assert "constraint: TARGET.Owner is always undefined" in target

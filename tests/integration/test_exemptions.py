@@ -16,9 +16,12 @@ def exempting(*selectors):
 def test_names_match_as_in_htcondor_and_one_that_matches_nothing_is_warned_of(start_pool, watch, needs_root):
     pool = start_pool()
     exempt = pool.submit("accounting_group = Group_Prod") + pool.submit(user="carol") + pool.submit(user="bob")
+    pool.submit('+Precious = true\n+Tag = "run7"\nhold = true')
     (ordinary,) = pool.submit("+Precious = false")
     right = ('groups = ["group_prod"]', 'owners = ["carol@pool.test"]', 'owners = ["BOB"]', 'constraint = "Precious"')
-    watcher = watch(pool, exempting(*right))
+    right += ('owners = ["*"]\ngroups = ["group_prod"]', r"""constraint = 'regexp("^run\d", Tag ?: "")'""")
+    seldom = '[[overrides]]\nconstraint = "JobStatus == 7"\nrules.held_too_long.held_for = "1h"\n'
+    watcher = watch(pool, exempting(*right) + seldom)
 
     evict(pool, *exempt, ordinary)
 
@@ -29,10 +32,14 @@ def test_names_match_as_in_htcondor_and_one_that_matches_nothing_is_warned_of(st
     assert {action["job"] for action in watcher.actions(withheld="exempt")} == set(exempt)
     assert (watcher.json("check")["warnings"], watcher.json("status")["daemon"]["warnings"]) == ([], [])
 
-    watcher.reload(exempting(*right, 'owners = ["carrol"]', 'groups = ["group_prdo"]', 'constraint = "Prescious"'))
+    wrong = ['owners = ["carrol"]', 'groups = ["group_prdo"]', 'constraint = "Prescious"']
+    wrong += ["""constraint = 'Owner == "karol"'""", 'name = "apart"\nowners = ["carol"]\ngroups = ["group_prod"]']
+    wrong += ['name = "elsewhere"\nowners = ["carol"]\nconstraint = "Precious"']
+    watcher.reload(exempting(*right, *wrong))
 
     def unnamed_in(told):
-        return [name for name in ("carrol", "group_prdo", "Prescious") if name not in str(told)]
+        names = ("carrol", "group_prdo", "Prescious", "karol", "apart", "elsewhere")
+        return [name for name in names if name not in str(told)]
 
     assert not unnamed_in(watcher.json("check")["warnings"])
     wait_for(lambda: not unnamed_in(watcher.json("status")["daemon"]["warnings"]), "the warnings", 20, every=1)

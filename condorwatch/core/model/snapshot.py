@@ -9,6 +9,7 @@ from condorwatch.core.model.events import JobId
 from condorwatch.core.model.job import JobAd, Status
 from condorwatch.core.model.match import Match
 from condorwatch.core.model.obstacles import Standing
+from condorwatch.core.text.formatting import listed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,15 +55,23 @@ class Submission:
 
 @dataclass(frozen=True, slots=True)
 class Selector:
-    """An owner, a group or an attribute that the configuration names."""
+    """An owner, a group or an attribute that the configuration names, or all that one override asks of a job."""
 
-    kind: Literal["owner", "group", "attribute"]
-    name: str
+    kind: Literal["owner", "group", "attribute", "override"]
+    name: str  # of an override: its constraint, if any
     place: str  # the override or the site's rule
     subgroups_too: bool = False
+    owners: tuple[str, ...] = ()  # of an override
+    groups: tuple[str, ...] = ()
 
     @property
     def warning(self) -> str:
+        if self.kind == "override":
+            parts = {"owners": self.owners, "groups": self.groups, f"constraint `{self.name}`": self.name}
+            asked = [part for part, given in parts.items() if given]
+            cure = " together; a job must meet them all, so check each, or write an override for each"
+            cure = cure if len(asked) > 1 else "; check its values"
+            return f"{self.place} is to protect jobs, but no job in the queue meets its {listed(asked)}{cure}"
         if self.kind == "attribute":
             return f"{self.place} uses {self.name}, which no job in the queue has; check its spelling"
         known = "user that the schedd knows" if self.kind == "owner" else "job in the queue"

@@ -108,7 +108,7 @@ class JobReader:
         overruled, next_proc = _is_overruled(ad), whole(ad, "JobMaterializeNextProcId")
         is_released = status is Status.IDLE and whole(ad, "LastJobStatus") == Status.HELD
         profile = text(ad, "CondorwatchProfile")
-        unquoted = _unquoted_profile(ad) if profile is None else None
+        unquoted = _unquoted(ad, "CondorwatchProfile") if profile is None else None
         return JobAd(
             job=job_id(ad),
             global_id=text(ad, "GlobalJobId") or "",
@@ -158,7 +158,7 @@ class JobReader:
             released_early=was_released_early(ad),
             waits_for=waits_for(ad, observed_at) if status is Status.IDLE else None,
             attributes={name: scalar(ad, name) for name in self._query.needs.attributes} or None,
-            ignore=flag(ad, "CondorwatchIgnore") or (text(ad, "CondorwatchIgnore") or "").lower() == "true",
+            ignore=_says_yes(ad, "CondorwatchIgnore"),
             profile=(profile or unquoted or "").strip().lower()[:100] or None,
             profile_is_unquoted=bool(unquoted),
             satisfied=frozenset(name for name, result in conditions.items() if result),
@@ -214,9 +214,14 @@ def _scratch_mark(ad: ClassAd) -> int | None:
     return zlib.crc32(repr(signs).encode()) if any(signs[1:]) else None
 
 
-def _unquoted_profile(ad: ClassAd) -> str | None:
+def _says_yes(ad: ClassAd, name: str) -> bool:
+    word = text(ad, name) or _unquoted(ad, name) or ""
+    return flag(ad, name) or word.strip().lower() in ("true", "t", "yes", "y", "on", "1")
+
+
+def _unquoted(ad: ClassAd, name: str) -> str | None:
     """Without its quotes, no-rerun is one undefined attribute less another."""
-    if "CondorwatchProfile" not in ad or not isinstance(expression := ad["CondorwatchProfile"], ExprTree):
+    if name not in ad or not isinstance(expression := ad[name], ExprTree):
         return None
     written = repr(expression).replace(" ", "")
     return written if re.fullmatch(r"[\w-]+", written) else None

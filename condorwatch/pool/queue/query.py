@@ -44,7 +44,7 @@ class RuleNeeds:
     preemption_policy: bool = False
     idle_for: float | None = None
     remember_machines: float = 0.0
-    named: tuple[Selector, ...] = ()  # overrides' owners and groups
+    named: tuple[Selector, ...] = ()  # overrides' owners and groups, and those overrides that protect as a whole
 
     @property
     def uses_own_facts(self) -> bool:
@@ -75,6 +75,11 @@ class RuleNeeds:
             named=(
                 *(Selector("owner", name, o.origin) for o in policy.overrides for name in o.owners),
                 *(Selector("group", name, o.origin, o.protects) for o in policy.overrides for name in o.groups),
+                *(
+                    Selector("override", o.constraint or "", o.origin, True, o.owners, o.groups)
+                    for o in policy.overrides
+                    if o.protects and (o.constraint or (o.owners and o.groups))
+                ),
             ),
         )
 
