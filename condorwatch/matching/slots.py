@@ -3,17 +3,21 @@
 from collections import deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import cached_property
 
 from classad2 import ClassAd
 
 from condorwatch.core.model.match import Edit, Match
+from condorwatch.matching.columns import number
 from condorwatch.matching.edited_job import Job
 from condorwatch.matching.evaluation import Memory
 from condorwatch.matching.fit import REQUIREMENTS, Fit
 from condorwatch.matching.image_size import blocked_by_image, image_repair
 from condorwatch.matching.reach import Side
 from condorwatch.matching.slot_table import SlotTable
+from condorwatch.matching.slotsets import first
 from condorwatch.matching.why_not.diagnosis import examine
+from condorwatch.matching.why_not.refusals import closed_slots
 
 
 class Slots:
@@ -32,6 +36,18 @@ class Slots:
     @property
     def names(self) -> list[str]:
         return self._table.names
+
+    @cached_property
+    def largest(self) -> dict[str, tuple[int, str]]:
+        """For each resource, the most that a slot has, and that slot."""
+        table = self._table
+        found = {}
+        for resource in table.resources:
+            sizes = table.whole(resource).slots_by_text.items()
+            most, slots = max(((number(text) or 0, slots) for text, slots in sizes), default=(0, 0))
+            if most:
+                found[resource] = int(most), table.names[first(slots)]
+        return found
 
     def counts(self, job: ClassAd) -> Match:
         """Without the reasons. There must be slots."""
@@ -89,6 +105,7 @@ def _counts(fit: Fit) -> Match:
         fitting=fit.fitting.bit_count(),
         free=fit.free_names,
         slots_come_and_go=fit.slots_come_and_go,
+        closed=0 if fit.fitting else closed_slots(fit).bit_count(),
         largest_memory_mb=fit.largest_memory_mb,
     )
 
@@ -103,4 +120,5 @@ def _explained(match: Match, fit: Fit, real_image_kb: int) -> Match:
     if analysis.suggestions:  # without the command, which names one of the jobs that share this answer
         best = analysis.suggestions[0]
         evidence |= {"cure": {edit.attribute: edit.value for edit in best.edits}, "slots_gained": best.slots_gained}
+    match = replace(match, closed=0) if blocked else match  # open slots would take it too
     return replace(match, why_not=analysis.verdict, evidence=evidence, blocked_by_image=blocked, image_repair=repair)

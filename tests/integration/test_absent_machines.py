@@ -40,6 +40,18 @@ def test_a_job_waits_for_the_only_big_machine_while_that_is_off(start_pool, watc
     assert names_the_absent_machine(watcher.command("explain", big, user="alice").stdout)
     assert "RequestMemory" not in str(watcher.json("explain", big, user="alice")["suggestions"])
 
+    for told in (pool.ad(too_big)["HoldReason"], " ".join(watcher.command("explain", too_big).stdout.split())):
+        assert "the largest slot has 16384 MB, on big1.test, absent since" in told
+        assert "lower requestmemory" not in told.lower()
+
+    pool.reconfigure("STARTD2.START = false")
+    switch_big_machine(pool, on=True)
+    wait_for(lambda: "refuses every job" in str(watcher.json("status")), "the closed slot to be named", every=1)
+    watcher.wait_sweeps()
+    assert watcher.wait_finding(job=big, rule="unmatchable")["confidence"] == "suspected"
+
+    switch_big_machine(pool, on=False)
+    pool.reconfigure("STARTD2.START = true")
     switch_big_machine(pool, on=True)
     pool.wait_running(big)
     assert "NumHolds" not in pool.ad(big)

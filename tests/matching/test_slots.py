@@ -199,3 +199,22 @@ def test_taking_expressions_apart_agrees_with_evaluating_them_whole(seed):
 
 def test_an_error_before_a_true_alternative_is_not_free():
     assert counts([static(Start='"a" > 1 || KeyboardIdle > 0')], job())[1] == 0
+
+
+@pytest.mark.parametrize(
+    ("big", "is_closed"),
+    [
+        ({"Start": False}, True),
+        ({"Start": 'false && TARGET.Owner == "alice"'}, True),
+        ({"Start": 'Healthy =?= true && TARGET.Owner == "alice"', "Healthy": False}, True),
+        ({"Start": 'false && TARGET.Owner == "bob"'}, False),
+        ({"Start": "Vip"}, False),
+        ({"Start": False, "memory": 6000}, False),
+    ],
+    ids=str,
+)
+def test_a_job_waits_for_a_slot_that_refuses_every_job_and_is_not_told_to_shrink(big, is_closed):
+    small = partitionable("small", memory=4096, Start="TARGET.Day =!= true")
+    match = Slots([small, partitionable("big", **{"memory": 16384} | big)]).judge(job(RequestMemory=8000))
+    assert (match.fitting, match.closed, "cure" in match.evidence) == (0, is_closed, not is_closed)
+    assert match.why_not.startswith("The job waits for big, whose START refuses every job") == is_closed

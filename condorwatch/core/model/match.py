@@ -22,6 +22,7 @@ class Match:
     evidence: Mapping[str, object] = field(default_factory=dict)  # the same for programs; JSON values only
     slots_come_and_go: bool = False  # glideins, flocking or offline slots: today's slots are not all there are
     away_since: float | None = None  # none fits, but a machine that has left the pool since then would
+    closed: int = 0  # none fits, but this many would if their START did not refuse every job
     largest_memory_mb: int | None = None  # the most that a slot offers which accepts the job in all else
     blocked_by_image: bool = False  # none fits, and one would if ImageSize were the job's real use
     image_repair: tuple[Edit, ...] = ()  # lasting edits that were proved to cure that

@@ -24,14 +24,14 @@ from condorwatch.matching.results import (
 )
 from condorwatch.matching.slotsets import SlotSet, first, union
 from condorwatch.matching.why_not.misspellings import nearest, nearest_real, reads_job, undefined_in
-from condorwatch.matching.why_not.refusals import Refusal, lasting_refusals, passing_refusals
-from condorwatch.matching.why_not.sentence import shortened, verdict
+from condorwatch.matching.why_not.refusals import Refusal, closed_slots, lasting_refusals, passing_refusals
+from condorwatch.matching.why_not.sentence import shortened, verdict, waits_for_closed
 from condorwatch.matching.why_not.suggestions import suggest
 from condorwatch.matching.why_not.whole_machines import whole_machines
 
 MAX_CLAUSES = 10  # for each side, lasting and passing: a pool of desktops can have one START for each machine
 _MAX_VALUE_LENGTH = 200
-_UNITS = {"memory": "MB", "disk": "KB"}
+UNITS = {"memory": "MB", "disk": "KB"}
 _MEANINGS = {
     "ImageSize": "ImageSize is the peak virtual size of the job's processes, which counts memory that was mapped and "
     "never used; before the first run it is the size of the executable, or the submit file's image_size. Input "
@@ -46,6 +46,7 @@ def examine(fit: Fit, blocked_by_image: bool, image_repair: tuple[Edit, ...]) ->
     lasting, passing = lasting_refusals(fit, fit.table.everything), passing_refusals(fit)
     classes = _slot_classes(fit)
     matches = bool(classes.free or classes.busy)
+    closed = 0 if fit.fitting or blocked_by_image else closed_slots(fit)
     analysis = Analysis(
         verdict="",
         slots=len(fit.table),
@@ -58,10 +59,12 @@ def examine(fit: Fit, blocked_by_image: bool, image_repair: tuple[Edit, ...]) ->
         missing=_missing_attributes(fit, lasting),
         conflicts=_conflicts(fit, lasting),
         oversized=_oversized_requests(fit, lasting),
-        whole_machines=None if blocked_by_image else whole_machines(fit),
+        whole_machines=None if blocked_by_image or closed else whole_machines(fit),
         measurements=_measurements(fit, lasting),
-        suggestions=() if matches else suggest(fit, lasting, image_repair),
+        suggestions=() if matches or closed else suggest(fit, lasting, image_repair),
     )
+    if closed:
+        return replace(analysis, verdict=waits_for_closed(fit.table.names[first(closed)], closed.bit_count())), None
     decisive = None if matches else _decisive(fit, passing if fit.fitting else lasting)
     return replace(analysis, verdict=verdict(analysis, decisive, blocked_by_image)), decisive
 
@@ -177,7 +180,7 @@ def _oversized_requests(fit: Fit, lasting: Sequence[Refusal]) -> tuple[Oversized
         if f"request{resource}" in read and (requested := fit.job_number(f"MY.Request{spelling}")):
             largest = fit.table.largest(resource, fit.table.everything) or 0
             if requested > largest:
-                found.append(OversizedRequest(f"Request{spelling}", requested, largest, _UNITS.get(resource, "")))
+                found.append(OversizedRequest(f"Request{spelling}", requested, largest, UNITS.get(resource, "")))
     return tuple(found)
 
 

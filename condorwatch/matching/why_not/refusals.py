@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from condorwatch.classads.structure import AllOf, Choice, Reference, is_literal, shape, unwrapped
+from condorwatch.classads.structure import AllOf, Choice, Reference, is_literal, mentions, shape, unwrapped
 from condorwatch.matching.acceptance import MAX_DEPTH, Acceptance, Forgive
 from condorwatch.matching.fit import REQUIREMENTS, Fit
 from condorwatch.matching.reach import DOUBTFUL_NAMES, Side
@@ -30,6 +30,28 @@ def passing_refusals(fit: Fit) -> list[Refusal]:
         for side in Side
         for refusal in _refusals(fit, side, Forgive.NOTHING, fit.accepted(side, Forgive.PASSING, fit.table.everything))
     ]
+
+
+def closed_slots(fit: Fit) -> SlotSet:
+    """Those that would take the job, but for a START that refuses every job, as during maintenance."""
+    closed = otherwise_refusing = 0
+    wanted = fit.accepted(Side.JOB, Forgive.PASSING, fit.table.everything)
+    for refusal in _refusals(fit, Side.SLOT, Forgive.PASSING, wanted):
+        of_every_job = _refusing_every_job(fit, refusal)
+        closed, otherwise_refusing = closed | of_every_job, otherwise_refusing | (refusal.slots & ~of_every_job)
+    return closed & ~otherwise_refusing
+
+
+def _refusing_every_job(fit: Fit, refusal: Refusal) -> SlotSet:
+    is_in_start = {name.lower() for name in (*refusal.path, refusal.clause)} & {"start", "my.start"}
+    if refusal.scope is Side.JOB or not is_in_start:
+        return 0
+    slots = refusal.slots
+    if fit.whole.reach(refusal.clause, Side.SLOT).job:  # on some slot, which need not be one of these
+        for reference in mentions(refusal.clause).references:
+            texts = {} if reference.scope == "target" else fit.table.whole(reference.name).slots_by_text
+            slots &= union(having for text, having in texts.items() if text and is_literal(text))
+    return slots
 
 
 def refusals_within(fit: Fit, outer: Refusal, part: str) -> Iterator[Refusal]:

@@ -27,6 +27,11 @@ def verdict(analysis: Analysis, decisive: RefusingClause | None, blocked_by_imag
     return f"No slot can run the job: {_reason(analysis, decisive, blocked_by_image)}{cure}."
 
 
+def waits_for_closed(example: str, count: int) -> str:
+    others = f" (or {count - 1:,} more)" if count > 1 else ""
+    return f"The job waits for {example}{others}, whose START refuses every job at present; no other slot can run it."
+
+
 def _reason(analysis: Analysis, decisive: RefusingClause | None, blocked_by_image: bool) -> str:
     if blocked_by_image and decisive:
         return f"ImageSize, its virtual size and not its real use, fails the {decisive.side}'s {_clause(decisive)}"

@@ -67,8 +67,12 @@ class JobLookup:
             return None, [TAKES_NO_SLOT] if status == Status.IDLE else []
         slots = fetch_slots(self._reader, [job])
         analysis = analyse(job, slots)
-        if not analysis.fitting and (awaited := AbsentMachines(state_dir, slots.names).awaited_by(job)):
-            analysis = replace(analysis, verdict=awaited[0], suggestions=(), whole_machines=None)
+        if not analysis.fitting:
+            absent = AbsentMachines(state_dir, slots)
+            if awaited := absent.awaited_by(job):
+                analysis = replace(analysis, verdict=awaited[0], suggestions=(), whole_machines=None)
+            elif sentence := absent.outgrown_by(job):
+                analysis = replace(analysis, verdict=sentence, suggestions=(), oversized=())
         if htcondor2.param.get("FLOCK_TO"):
             analysis = replace(analysis, slots_come_and_go=True)
         return analysis, waits(job, analysis, self._reader) if status == Status.IDLE else []

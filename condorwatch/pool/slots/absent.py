@@ -7,7 +7,7 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import date, datetime
@@ -21,6 +21,8 @@ from condorwatch.core.model.units import HOUR
 from condorwatch.matching.slot_table import PILOT_MARKS
 from condorwatch.matching.slots import Slots
 from condorwatch.matching.slotsets import members
+from condorwatch.matching.why_not.diagnosis import UNITS
+from condorwatch.matching.why_not.refusals import closed_slots
 from condorwatch.pool import daemons
 from condorwatch.worker import Problem
 
@@ -90,12 +92,13 @@ def _whole_ads(slots: list[str]) -> dict[str, list[str]]:
 class AbsentMachines:
     """Those that are remembered, and have none of `slots`. None are, where the file cannot be read."""
 
-    def __init__(self, folder: Path | None, slots: Iterable[str]) -> None:
+    def __init__(self, folder: Path | None, slots: Slots) -> None:
+        self._present = slots
         self._since: dict[str, float] = {}
         ads: list[ClassAd] = []
         if folder:
             with suppress(sqlite3.Error, zlib.error, ValueError):
-                ads = self._read(folder.absolute() / FILE_NAME, set(map(startd_of, slots)))
+                ads = self._read(folder.absolute() / FILE_NAME, set(map(startd_of, slots.names)))
         self.slots = Slots(ads)
 
     def _read(self, path: Path, present: Collection[str]) -> list[ClassAd]:
@@ -108,23 +111,45 @@ class AbsentMachines:
 
     def awaited_by(self, job: ClassAd) -> tuple[str, float] | None:
         """For a job that fits no slot in the pool: a sentence on the machines that it would, and since when."""
-        if not self.slots or not self.slots.counts(job).fitting:
+        if not self.slots or not ((counts := self.slots.counts(job)).fitting or counts.closed):
             return None
         fit = self.slots.fit(job)
-        names = {startd_of(fit.table.names[index]) for index in members(fit.fitting)}
+        names = {startd_of(fit.table.names[index]) for index in members(fit.fitting or closed_slots(fit))}
         name = max(sorted(names), key=self._since.__getitem__)
+        others = f" (or {len(names) - 1:,} more)" if len(names) > 1 else ""
+        sentence = f"The job waits for {self._described(name)}{others}; no slot in the pool now can run it."
+        return sentence, self._since[name]
+
+    def outgrown_by(self, job: ClassAd) -> str | None:
+        """For a job that asks for more than any slot has: a sentence, if the largest slot is one of these."""
+        for resource, (most, slot) in self.slots.largest.items():
+            here, _ = self._present.largest.get(resource, (0, ""))
+            fit = self.slots.fit(job)
+            attribute, unit = f"Request{fit.table.resources[resource]}", f" {UNITS.get(resource, '')}".rstrip()
+            if most > here and (requested := fit.job_number(f"MY.{attribute}") or 0) > most:
+                machine = self._described(startd_of(slot))
+                return (
+                    f"No slot can run the job: its {attribute} is {requested}{unit} and the largest slot has "
+                    f"{most}{unit}, on {machine}; the largest in the pool now has {here}{unit}."
+                )
+        return None
+
+    def _described(self, name: str) -> str:
         seen = datetime.fromtimestamp(self._since[name])
         since = f"{seen:%H:%M}" if seen.date() == date.today() else f"{seen:%Y-%m-%d %H:%M}"
-        others = f" (or {len(names) - 1:,} more)" if len(names) > 1 else ""
-        sentence = f"The job waits for {name}, absent since {since}{others}; no slot in the pool now can run it."
-        return sentence, self._since[name]
+        return f"{name}, absent since {since}"
 
     def added_to(self, match: Match, job: ClassAd) -> Match:
         if not self.slots:
             return match
         sizes = (match.largest_memory_mb, self.slots.counts(job).largest_memory_mb)
         match = replace(match, largest_memory_mb=max(filter(None, sizes), default=None))
-        if match.fitting or not (awaited := self.awaited_by(job)):
+        if match.fitting:
+            return match
+        if not (awaited := self.awaited_by(job)):
+            if sentence := self.outgrown_by(job):  # the cure was cut to the slots that are left
+                evidence = {key: value for key, value in match.evidence.items() if key not in ("cure", "slots_gained")}
+                return replace(match, why_not=sentence, evidence=evidence)
             return match
         # The job needs no cure, so none is offered.
         return Match(

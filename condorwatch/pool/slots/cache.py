@@ -22,7 +22,7 @@ class SlotCache:
         if self._fetched is None or time.monotonic() - self._fetched_at > SLOTS_LAST:
             self._fetched = None
             slots = Slots(ask_collector("Startd"))
-            self._fetched, self._fetched_at = (slots, AbsentMachines(self.state_dir, slots.names)), time.monotonic()
+            self._fetched, self._fetched_at = (slots, AbsentMachines(self.state_dir, slots)), time.monotonic()
         return self._fetched
 
     def drop(self) -> None:

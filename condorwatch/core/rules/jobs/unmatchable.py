@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.job import Status, WaitsFor
+from condorwatch.core.model.match import Match
 from condorwatch.core.model.units import DAY, HOUR, MINUTE, Duration, Interval
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.idle_time import idle_since
@@ -29,18 +30,30 @@ def check(job: JobView, settings: Settings) -> Sighting | None:
     if not job.waited(idle_since(job), settings.idle_for):
         return None
     match = waiting.match
-    side, clause = match.evidence.get("side"), match.evidence.get("clause")
-    cause = f"no slot passes the {side}'s {clause}" if clause else "no slot can run it"
+    may_yet_match = match.slots_come_and_go or match.away_since or match.closed
     return Sighting(
         summary=match.why_not or "No slot can run the job.",
-        cause="waits for an absent machine" if match.away_since else cause,
+        cause=_cause(match),
         # One clause, such as the test of RequestMemory, refuses many jobs for reasons of their own.
-        circumstance="" if side == "slot" else str(match.evidence.get("values") or ad.job.cluster),
-        confirmed=not (match.slots_come_and_go or match.away_since) and _is_sure_enough(job, settings),
+        circumstance=""
+        if match.evidence.get("side") == "slot"
+        else str(match.evidence.get("values") or ad.job.cluster),
+        confirmed=not may_yet_match and _is_sure_enough(job, settings),
         stands_for=1 + waiting.unlisted,
         evidence_at=idle_since(job),
         evidence={"slots": match.slots, **match.evidence},
     )
+
+
+def _cause(match: Match) -> str:
+    side, clause = match.evidence.get("side"), match.evidence.get("clause")
+    if match.away_since:
+        return "waits for an absent machine"
+    if match.closed:
+        return "waits for slots that refuse every job"
+    if clause == "false":
+        return f"the {side}'s requirements are always false"
+    return f"no slot passes the {side}'s {clause}" if clause else "no slot can run it"
 
 
 def _is_sure_enough(job: JobView, settings: Settings) -> bool:
@@ -54,7 +67,7 @@ def _is_sure_enough(job: JobView, settings: Settings) -> bool:
 
 def is_cured(job: JobView) -> bool | None:
     match = job.ad.match if job.ad else None
-    return None if match is None or match.away_since else match.fitting > 0
+    return None if match is None or match.away_since or match.closed else match.fitting > 0
 
 
 def needs(settings: Settings) -> Needs:

@@ -55,3 +55,13 @@ def test_a_collector_that_is_still_filling_up_gets_no_job_held():
     wait(wait(story, 6), 5, Match(500, 3))
     assert ("1.0", "hold", "done") not in story.did(RULE)
     assert ("1.0", "hold", "done") in wait(story, 11).did(RULE)
+
+
+def test_a_job_that_waits_for_closed_slots_is_not_held():
+    story = wait(submitted(HOLDING), 90, Match(8, 0, closed=1))
+    assert story.did(RULE) == [("1.0", "hold", "suspected")]
+
+
+def test_requirements_that_are_plain_false_are_called_so():
+    (finding,) = wait(submitted(), 61, Match(8, 0, evidence={"side": "job", "clause": "false"})).open(RULE)
+    assert finding.cause == "the job's requirements are always false"
