@@ -15,7 +15,7 @@ from pathlib import Path
 from condorwatch.config.units import parse_address
 from condorwatch.setup.checks import Check, failed, passed, warned
 from condorwatch.setup.layout import ACCOUNT
-from condorwatch.store.database import FILE_NAME, SYSTEM_DIR, Database, NoState, StateError
+from condorwatch.store.database import SYSTEM_DIR, Database, NoState, StateError
 
 HEALTH_DEADLINE = 10
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -27,8 +27,8 @@ def check_state(folder: Path, account: str) -> Check:
     can_write = nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
     owner = _other_owner(folder) or (ACCOUNT if folder == SYSTEM_DIR and not can_write else None)
     if owner and account != ACCOUNT and os.getuid() != 0:
-        cure = "to check the service, run `sudo condorwatch doctor`; for a daemon of your own, add --state-dir"
-        return failed("state", f"{folder} is for the daemon of {owner}, and not for this account", cure)
+        cure = "to check the service, run `sudo condorwatch doctor`; for your own daemon, give --state-dir a new folder"
+        return failed("state", f"{folder} belongs to {owner}, and is not for this account", cure)
     if not can_write:
         cure = f"as root, run `install -d -m 755 -o {account} {quoted}`"
         return failed("state", f"this account cannot write in {folder}", cure)
@@ -53,10 +53,11 @@ def check_state(folder: Path, account: str) -> Check:
 
 def _other_owner(folder: Path) -> str | None:
     """Whoever has a state folder can steer a daemon that acts on everyone's jobs, so none is ever given away."""
-    with suppress(OSError, KeyError):
-        status = folder.stat()
-        if status.st_uid != os.getuid() and (status.st_uid != 0 or os.path.exists(folder / FILE_NAME)):
-            return pwd.getpwuid(status.st_uid).pw_name
+    with suppress(OSError):
+        if (uid := folder.stat().st_uid) != os.getuid():
+            with suppress(KeyError):
+                return pwd.getpwuid(uid).pw_name
+            return f"uid {uid}"
     return None
 
 

@@ -81,6 +81,18 @@ def test_a_damaged_state_fails_and_a_missing_one_is_not_created(tmp_path):
     assert check_state(tmp_path / "state.db/below", "me").status == "failed"
 
 
+def test_a_plain_user_is_not_advised_to_take_anothers_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.getuid", lambda: tmp_path.stat().st_uid + 1)
+    monkeypatch.setattr("os.access", lambda *_: False)
+    check = check_state(tmp_path, "alice")
+    assert (check.status, "alice" in check.cure, f"belongs to {tmp_path.owner()}" in check.detail) == (
+        "failed",
+        False,
+        True,
+    )
+    assert "-o condorwatch" in check_state(tmp_path, "condorwatch").cure
+
+
 def test_the_port_is_free_or_ours_or_taken(monkeypatch):
     def statuses(listen):
         return [check.status for check in check_port_and_daemon(listen)]
