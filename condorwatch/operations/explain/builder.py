@@ -138,15 +138,16 @@ class ExplanationBuilder:
         explanation.submitted = details.submitted or explanation.submitted
         explanation.remove_reason = details.remove_reason
         explanation.exit_code = details.exit_code if ad.status is Status.COMPLETED else None
+        starts = details.executions if explanation.runs else details.starts
         if ad.status not in ON_A_SLOT and explanation.runs and explanation.runs[-1].end is None:
             explanation.runs[-1:] = past.last_run_in(details)
         if not explanation.runs:
             explanation.runs = past.last_run_in(details)
             explanation.interruptions = len(explanation.interrupted)
             explanation.lost_core_seconds = sum(run.core_seconds for run in explanation.interrupted)
-        if details.starts > len(explanation.runs) + (ad.status in ON_A_SLOT and not ad.executing_since):
-            starts = counted(details.starts, "start")
-            self._notes.append(f"The job ad counts {starts}; no readable log tells of those that are not shown.")
+        if starts > len(explanation.runs) + (ad.status in ON_A_SLOT and not ad.executing_since):
+            count = counted(starts, "start")
+            self._notes.append(f"The job ad counts {count}; no readable log tells of those that are not shown.")
 
     def _completed(self, explanation: Explanation, told: Past) -> Explanation:
         relevant = (

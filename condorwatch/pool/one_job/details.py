@@ -16,7 +16,8 @@ class JobDetails:
     in_queue: bool  # else it is from the schedd's history
     submitted: float | None
     started: float | None  # its current or last run
-    starts: int
+    starts: int  # at most: it counts every shadow, one that only tried to reconnect too
+    executions: int  # at least: the schedd learns of them late
     wall_seconds: float  # of all ended runs
     exit_code: int | None  # 128 + the signal, if one ended it
     remove_reason: str | None

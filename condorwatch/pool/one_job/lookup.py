@@ -51,6 +51,7 @@ class JobLookup:
             submitted=number(job, "QDate"),
             started=number(job, "JobCurrentStartDate"),
             starts=max(whole(job, "NumJobStarts") or 0, whole(job, "NumShadowStarts") or 0),
+            executions=whole(job, "NumJobStarts") or 0,
             wall_seconds=number(job, "RemoteWallClockTime") or 0,
             exit_code=whole(job, "ExitCode") if signal is None else 128 + signal,
             remove_reason=text(job, "RemoveReason"),
