@@ -25,4 +25,4 @@ def step_mistakes(rule: Rule, step: Mapping[str, Any], can_notify: bool) -> Iter
 def step_warnings(policy: Policy) -> Iterator[str]:
     for name in policy.rules:
         for action in sorted(action for action in policy.actions(name) - policy.safety.allow if action.touches_job):
-            yield f'{name} has a {action} step, which is withheld until "{action}" is in safety.allow'
+            yield f'the {action} step of {name} is withheld until "{action}" is in safety.allow'

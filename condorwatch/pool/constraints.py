@@ -107,7 +107,7 @@ def reason_text(order: Order, shared: bool = False) -> str:
     """`shared` gives the wording that fits all jobs of a batch."""
     if order.by_person:
         return plain(order.summary)  # without our prefix, so that any daemon takes it for a person's word
-    evidence = f"{capitalized(order.cause)}." if shared else order.summary
+    evidence = f"{capitalized(order.cause).removesuffix('.')}." if shared else order.summary
     job = "" if shared else f" {order.job}"
     return plain(f"{reason_prefix(order.rule)} {evidence[:500]} {order.action.advice(order, job)}")
 

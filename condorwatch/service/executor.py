@@ -200,4 +200,4 @@ def _edits(order: Order) -> bool:
 
 def _batch_key(order: Order) -> object:
     """Edits differ from job to job, so each is a batch of its own."""
-    return order.job if _edits(order) else None, order.rule, order.action, order.cause
+    return order.job if _edits(order) else None, order.rule, order.action, order.cause, order.advice

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from condorwatch.core.text.formatting import counted
+from condorwatch.core.text.grouping import some_of
 from condorwatch.service import systemd
 from condorwatch.service.cycle import Cycle
 from condorwatch.service.log import Seldom, log
@@ -25,7 +26,7 @@ class Health:
         self.refused_reload: str | None = None
         self._state_dir = str(state_dir.absolute())
         self._seldom = Seldom()
-        self._contested = 0
+        self._contested: list[int] = []
         self._cycle, self._poller, self._metrics = cycle, poller, metrics
         self._cycled_at: float | None = None
         self._told: tuple[float, dict[str, Any]] = (0, {})
@@ -78,8 +79,11 @@ class Health:
             if self._seldom.is_due(warning):
                 log.warning("check the configuration", problem=warning)
         if self._contested:
-            clusters = counted(self._contested, "cluster")
-            found.append(f"the logs of {clusters} tell of other jobs with the same ids, so only the queue is believed")
+            found.append(
+                f"the logs of {counted(len(self._contested), 'cluster')} ({some_of(list(map(str, self._contested)))}) "
+                "tell of other jobs with the same ids, so only the queue is believed; turn on EVENT_LOG, or have "
+                "their owners use log files that no other access point or earlier queue has written"
+            )
         return [*cycle.config.warnings, *found, *(self._poller.warnings if self._poller else ())][:SHOWN_WARNINGS]
 
     def cycle_finished(self, listen: str) -> None:
@@ -116,7 +120,9 @@ class Health:
         ]
         self._without_log = sources.jobs_without_log()
         state = self._cycle.engine.state
-        self._contested = sum(state.clusters[n].contested for n in state.cluster_sizes.keys() & state.clusters.keys())
+        self._contested = sorted(
+            n for n in state.cluster_sizes.keys() & state.clusters.keys() if state.clusters[n].contested
+        )
         self._metrics.show_logs(states.values())
         self._metrics.jobs_without_log.set(self._without_log or 0)
         self._metrics.event_log_readable.set(not self._blind_logs)

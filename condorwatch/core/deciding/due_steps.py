@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from condorwatch.core.actions import RELEASE, REPORT
+from condorwatch.core.actions import HOLD, RELEASE, REMOVE, REPORT
 from condorwatch.core.deciding.budgets import Account
 from condorwatch.core.deciding.gate import Request
 from condorwatch.core.deciding.ladder import fitted
@@ -14,6 +14,7 @@ from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import JobPolicy
 from condorwatch.core.policy.settings import Mode
 from condorwatch.core.rules.rule import Rule
+from condorwatch.core.text.formatting import duration
 from condorwatch.core.tracking.state import Case
 
 
@@ -57,7 +58,7 @@ def order_for(item: Due, request: Request, now: float) -> Order:
         decided_at=now,
         summary=sighting.summary,
         cause=sighting.cause,
-        advice=(request.owner_asked and item.policy.profile_trouble) or item.rule.advice,
+        advice=_warning_of_removal(item) + ((request.owner_asked and item.policy.profile_trouble) or item.rule.advice),
         subcode=item.rule.subcode,
         evidence_at=sighting.evidence_at,
         guard=guard.for_any_run() if guard and sighting.never_rerun else guard,
@@ -72,3 +73,17 @@ def order_for(item: Due, request: Request, now: float) -> Order:
         enforced=item.mode is Mode.ENFORCE,
     )
     return step.action.fill_in(order, step, sighting, request.status)
+
+
+def _warning_of_removal(item: Due) -> str:
+    """For the reason of a hold, which may be all that the owner gets to read."""
+    if item.step.action is not HOLD or REMOVE not in item.policy.allow:
+        return ""
+    wait = 0.0
+    for later in item.steps[item.index + 1 :]:
+        wait += later.after
+        if later.action is REMOVE:
+            return f"Unless it is released first, it will be removed {duration(wait)} after this hold. "
+        if later.action.releases:
+            break
+    return ""

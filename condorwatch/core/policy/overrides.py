@@ -65,6 +65,7 @@ class JobPolicy:
     settings: Mapping[str, RuleSettings]
     origins: Mapping[str, str]  # "mode", "exempt" or "RULE.KEY" -> where it was set; defaults are left out
     profile_trouble: str | None = None  # why the owner's profile does not do what it says
+    allow: frozenset[Action] = frozenset()  # as in `safety`
 
     def is_exempt_from(self, rule: Rule) -> bool:
         return self.exempt or (self.ignored and not rule.is_custom)
@@ -148,7 +149,7 @@ class Policy:
         no_rerun = any(rule.forbids_rerun and rule.forbids_rerun(settings[rule.name]) for rule in rules)
         if self.dry_run:
             mode, modes = Mode.OBSERVE, dict.fromkeys(modes, Mode.OBSERVE)
-        return JobPolicy(mode, modes, exempt, ignored, asked_for, no_rerun, settings, origins)
+        return JobPolicy(mode, modes, exempt, ignored, asked_for, no_rerun, settings, origins, allow=self.safety.allow)
 
     def variants(self, rule: str) -> list[RuleSettings]:
         """The rule's settings as the site and as each override has them; none if it is enabled for no job."""

@@ -8,6 +8,7 @@ from condorwatch.core.model.match import Match
 from condorwatch.core.model.snapshot import Waiting
 from condorwatch.core.policy.overrides import Override
 from condorwatch.core.policy.settings import Budget, Mode, Safety
+from condorwatch.pool.constraints import reason_text
 from tests.world import World, flagged, site
 
 RULE = "memory_hold"
@@ -121,9 +122,27 @@ def test_a_job_that_waits_for_an_absent_machine_is_not_held():
 
 
 @pytest.mark.parametrize(
-    ("later", "last"), [(Match(4, 1), "release"), (AWAY, "hold"), (None, "hold"), (Match(4, 0), "remove")]
+    ("later", "last"),
+    [
+        (Match(4, 1), "release"),
+        (AWAY, "hold"),
+        (Match(4, 0, closed=1), "hold"),
+        (None, "hold"),
+        (Match(4, 0), "remove"),
+    ],
 )
 def test_an_unmatchable_jobs_hold_ends_when_it_can_match(later, last):
     steps = (Step(HOLD), Step(REMOVE, after=86400))
     world = wait_unmatched(World(site({"unmatchable": {"steps": steps}})).add(), Match(4, 0))
     assert world.restart().change("1.0", match=later).run("2d").done()[-1] == ("unmatchable", last)
+
+
+@pytest.mark.parametrize("may_remove", [True, False])
+def test_a_holds_reason_warns_of_the_removal_that_follows(may_remove):
+    steps = (Step(HOLD), Step(REPORT, after=3600), Step(REMOVE, after=86400))
+    safety = Safety(allow=frozenset([HOLD, REMOVE] if may_remove else [HOLD]))
+    world = World(site(own={"mine": {"steps": steps}}, safety=safety)).add(**flagged("mine")).run("1m")
+    warning = "Unless it is released first, it will be removed 1d1h after this hold. " * may_remove
+    assert reason_text(world.actions[0][0], shared=True).startswith(
+        f"condorwatch: mine: It meets the site's rule mine. {warning}This is a rule of the site"
+    )
