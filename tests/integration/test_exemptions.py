@@ -20,6 +20,7 @@ def test_names_match_as_in_htcondor_and_one_that_matches_nothing_is_warned_of(st
     (ordinary,) = pool.submit("+Precious = false")
     right = ('groups = ["group_prod"]', 'owners = ["carol@pool.test"]', 'owners = ["BOB"]', 'constraint = "Precious"')
     right += ('owners = ["*"]\ngroups = ["group_prod"]', r"""constraint = 'regexp("^run\d", Tag ?: "")'""")
+    right += (r"""constraint = 'Tag == "run7" || Tag == "c:\dir\"'""",)
     seldom = '[[overrides]]\nconstraint = "JobStatus == 7"\nrules.held_too_long.held_for = "1h"\n'
     watcher = watch(pool, exempting(*right) + seldom)
 
