@@ -119,6 +119,8 @@ def test_another_access_points_events_in_a_jobs_log_get_it_no_hold(start_pool, w
     pool.wait_status(running, 5)
     watcher.wait_sweeps()
     assert was_held(pool, *idle) == [False, False]
+    (warning,) = (one for one in watcher.json("status")["daemon"]["warnings"] if "tell of other jobs" in one)
+    assert ("1 cluster (1)" in warning, "turn on EVENT_LOG" in warning) == (True, True)
 
     pool.run("condor_qedit", *idle, "Requirements", "true")
     evict(pool, *idle)
