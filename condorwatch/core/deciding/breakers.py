@@ -7,6 +7,7 @@ from math import inf
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Sighting
 from condorwatch.core.model.job import JobAd, Status
+from condorwatch.core.model.snapshot import Tally
 from condorwatch.core.model.subject import Subject
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import RuleSettings, Storm, thresholds
@@ -38,9 +39,9 @@ class Breakers:
         matched = {ad.job: ad for ad in state.ads.values() if self._would_touch(name, ad)}
         earlier = [job for job in touched if job and job not in matched]
         jobs: float = max(len(matched), state.pool.site_rule_jobs.get(condition_name(name), 0))
-        # A backlog of held jobs must not hide that the rule matches all the rest.
-        matches_held = any(ad.status is Status.HELD for ad in matched.values())
-        queue = sum(count for status, count in state.pool.jobs.items() if matches_held or status is not Status.HELD)
+        held = sum(ad.status is Status.HELD for ad in matched.values())
+        whole = Tally(sum(state.pool.jobs.values()), state.pool.jobs.get(Status.HELD, 0))
+        queue = Tally(len(matched), held).within(whole)
         matches_most = jobs > limits.fraction * queue
         witnesses = Counter(job.cluster for job in (*matched, *earlier))
         to_come = {job.cluster: ad.unmaterialized for job, ad in matched.items()}

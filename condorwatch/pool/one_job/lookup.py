@@ -51,6 +51,7 @@ class JobLookup:
             submitted=number(job, "QDate"),
             started=number(job, "JobCurrentStartDate"),
             starts=max(whole(job, "NumJobStarts") or 0, whole(job, "NumShadowStarts") or 0),
+            executions=whole(job, "NumJobStarts") or 0,
             wall_seconds=number(job, "RemoteWallClockTime") or 0,
             exit_code=whole(job, "ExitCode") if signal is None else 128 + signal,
             remove_reason=text(job, "RemoveReason"),
@@ -67,8 +68,12 @@ class JobLookup:
             return None, [TAKES_NO_SLOT] if status == Status.IDLE else []
         slots = fetch_slots(self._reader, [job])
         analysis = analyse(job, slots)
-        if not analysis.fitting and (awaited := AbsentMachines(state_dir, slots.names).awaited_by(job)):
-            analysis = replace(analysis, verdict=awaited[0], suggestions=(), whole_machines=None)
+        if not analysis.fitting:
+            absent = AbsentMachines(state_dir, slots)
+            if awaited := absent.awaited_by(job):
+                analysis = replace(analysis, verdict=awaited[0], suggestions=(), whole_machines=None)
+            elif sentence := absent.outgrown_by(job):
+                analysis = replace(analysis, verdict=sentence, suggestions=(), oversized=())
         if htcondor2.param.get("FLOCK_TO"):
             analysis = replace(analysis, slots_come_and_go=True)
         return analysis, waits(job, analysis, self._reader) if status == Status.IDLE else []
