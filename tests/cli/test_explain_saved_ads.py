@@ -185,3 +185,9 @@ def test_size_and_time_are_limited(tmp_path, monkeypatch):
         file.truncate(saved.MAX_BYTES + 1)
     with pytest.raises(Problem, match="ads is larger than 64 MB"):
         explain(tmp_path / "ads")
+
+
+def test_a_saved_job_that_waits_by_design_is_not_said_to_be_about_to_start(explain):
+    parallel = JOB.replace("RequestMemory = 1000", "JobUniverse = 11\nRequestMemory = 100")
+    waits = json.loads(explain("--json", job=parallel).stdout)["waits_for"]
+    assert [wait["reason"] for wait in waits] == ["dedicated_scheduler"]

@@ -1,6 +1,7 @@
 """The object that lives in the worker of `explain --job-ad`. It asks no pool."""
 
 import resource
+import time
 from contextlib import suppress
 
 import htcondor2  # noqa: F401 (it gives ClassAds HTCondor's own functions and scoping, as in a pool's worker)
@@ -13,6 +14,7 @@ from condorwatch.matching.analysis import analyse
 from condorwatch.matching.slots import Slots
 from condorwatch.pool.one_job.details import TAKES_NO_SLOT, SavedFile, SavedJob
 from condorwatch.pool.one_job.saved_ads import job_in, slots_in
+from condorwatch.pool.one_job.waiting import by_design
 from condorwatch.worker import WorkerFailed
 
 MAX_MEMORY = 2 * 1024**3  # a few lines that each double a string would fill the machine well within the deadline
@@ -32,6 +34,7 @@ class SavedLookup:
             match = analyse(ad, Slots(slots)) if takes_slot else None
         except (ClassAdException, MemoryError, RecursionError, ValueError) as error:
             raise WorkerFailed(f"{type(error).__name__}: {error}") from None
+        waits = list(by_design(ad, _date(ad, "ServerTime") or time.time())) if takes_slot else [TAKES_NO_SLOT]
         return SavedJob(
             job=job_id(ad),
             owner=stated_text(ad, "Owner"),
@@ -39,7 +42,7 @@ class SavedLookup:
             submitted=_date(ad, "QDate"),
             hold=_hold(ad) if status is Status.HELD else None,
             match=match,
-            waits=[TAKES_NO_SLOT] if status is Status.IDLE and not takes_slot else [],
+            waits=waits if status is Status.IDLE else [],
             notes=[*job_notes, *slot_notes],
         )
 

@@ -26,7 +26,7 @@ from condorwatch.worker import Problem
 
 def waits(job: ClassAd, analysis: Analysis, reader: Bindings) -> list[Wait]:
     """The most binding first."""
-    found = list(_by_design(job, time.time()))
+    found = list(by_design(job, time.time()))
     if not analysis.fitting or text(job, "Managed") == ROUTED:
         return found
     standing = Standing()
@@ -51,7 +51,7 @@ def waits(job: ClassAd, analysis: Analysis, reader: Bindings) -> list[Wait]:
     return []
 
 
-def _by_design(job: ClassAd, now: float) -> Iterator[Wait]:
+def by_design(job: ClassAd, now: float) -> Iterator[Wait]:
     if text(job, "Managed") == ROUTED:
         yield Wait("job_router", "The job router has taken it, and it stays idle here while a copy runs in its place.")
     if (left := (number(job, "DeferralTime") or 0) - now) > 0:
