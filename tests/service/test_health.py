@@ -19,6 +19,8 @@ from devpool.pool import frozen, wait_for
 from devpool.ports import free_port
 from tests.monitoring.stack import DIRECT
 
+pytestmark = pytest.mark.slow
+
 EVICTED = """\
 001 (007.000.000) {now} Job executing on host: <127.0.0.1:9618?alias=node7>
 ...
@@ -35,8 +37,6 @@ HANGING = """
 import os, time
 from condorwatch.cli.main import main
 from condorwatch.service import cycle, health
-
-pytestmark = pytest.mark.slow
 
 def run(self, real_run=cycle.Cycle.run):
     while os.path.exists("hang"):

@@ -87,10 +87,11 @@ def _forbidden(request: Request, safety: Safety) -> Withheld | None:
 
 
 def _starts_it_again(request: Request) -> bool:
-    if request.action.run_ending is Ending.VACATED_BY_US:
-        return True
     # The rule that forbids a rerun may allow one, and a cured job was waiting for one when we held it.
-    is_meant = request.ends_own_hold and (request.sighting.never_rerun or request.sighting.cured)
+    may_allow = request.rule.forbids_rerun is not None
+    if request.action.run_ending is Ending.VACATED_BY_US:
+        return not may_allow
+    is_meant = request.ends_own_hold and (may_allow or request.sighting.cured)
     has_executed = request.ad is not None and request.ad.has_executed
     return request.releases and request.action.ends_hold and has_executed and not is_meant
 

@@ -162,3 +162,9 @@ def test_a_holds_reason_warns_of_the_removal_that_follows(may_remove):
     assert reason_text(world.actions[0][0], shared=True).startswith(
         f"condorwatch: mine: It meets the site's rule mine. {warning}This is a rule of the site"
     )
+
+
+def test_the_rule_that_forbids_a_rerun_may_release_its_own_hold():
+    steps = (Step(HOLD), Step(RELEASE, after=10))
+    world = World(site({"repeated_evictions": {"count": 1, "steps": steps}})).add().interrupt().run("2m")
+    assert [action for _, action in world.done()] == ["hold", "release"]

@@ -13,6 +13,8 @@ import pytest
 from condorwatch.eventlog.live.follower import LogSource
 from tests.eventlog.logs import append, clusters, drain, holds
 
+pytestmark = pytest.mark.slow
+
 ME = getpass.getuser()
 NOW = time.time()
 
@@ -89,8 +91,6 @@ def test_a_log_without_read_permission_is_read_once_it_has_it():
     script = """
 import os, sys
 from condorwatch.eventlog.live.poller import Poller
-
-pytestmark = pytest.mark.slow
 poller = Poller(None)
 if os.getuid() == 0:
     os.setuid(65534)  # only now, as the interpreter may be installed where no other account can read it
