@@ -17,7 +17,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 _PLACE = re.compile(r"^Error from (?:starter on )?\S+: ")  # a machine may well be called big-memory-3
 _KIND_OF_MACHINE = _words(
-    r"(high|big|large|low|small).?mem(ory)?\b(?!.?us)|mem(ory)?.(node|machine|queue|partition|pool)"
+    r"(high|big|large|low|small).?mem(ory|\b)(?!.?us)|mem(ory)?.(node|machine|queue|partition|pool)"
 )
 _NOT_ITS_REQUEST = _words(r"gpu.?s?.?mem|(node|system|machine) (is|ran) out of memory|/dev/shm")
 _UNUSED = _words(
