@@ -125,7 +125,10 @@ class Engine:
 
     def fold_all(self, events: Iterable[Event], now: float) -> list[Event]:
         """Returns the events that were news, which leaves out another log's copies."""
-        return [event for event in events if self.fold(event, now)]
+        news = [event for event in events if self.fold(event, now)]
+        for history in filter(None, map(self.state.histories.get, {event.job for event in news})):
+            history.shrink()
+        return news
 
     def note_gap(self, sources: Collection[int]) -> None:
         """Events of these logs were lost: the next ad of each affected job fills in what it can."""
@@ -285,8 +288,8 @@ class Engine:
         memory.node_rounds = {
             key: count for key, count in memory.node_rounds.items() if state.steady(count[1]) + KEEP_NODES > now
         }
-        for subject, cases in state.pool_cases():
-            if all(case.opened_at is None and case.pending is None for case in cases.values()):
+        for subject in list(state.pool_subjects):
+            if all(case.opened_at is None and case.pending is None for case in state.cases[subject].values()):
                 del state.cases[subject]
                 state.pool_subjects.discard(subject)
                 state.news.subjects.add(subject)

@@ -1,7 +1,5 @@
 """What passes between the processes that read logs and their parent."""
 
-import hashlib
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -51,11 +49,6 @@ class Harvest:
     gaps: list[str] = field(default_factory=list)
     lag_bytes: int = 0
     behind: frozenset[str] = frozenset()
-
-
-def source_id(path: str) -> int:
-    """The value of `Event.source` for the log at this path."""
-    return int.from_bytes(hashlib.blake2b(os.fsencode(path), digest_size=6).digest()) + 1
 
 
 def as_events(rows: Iterable[Row]) -> list[Event]:

@@ -13,7 +13,7 @@ from condorwatch.config.tables import Config
 from condorwatch.core.deciding.breakers import unconfirmed_rules
 from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.rules.site_rule import condition_name
-from condorwatch.pool.queue.query import RuleNeeds
+from condorwatch.pool.queue.asking import needs_of
 from condorwatch.service.presence import daemon_of
 from condorwatch.worker import Problem, Worker
 
@@ -58,7 +58,7 @@ def config_trouble(daemon: dict[str, Any], named: Path | None) -> str | None:
 
 def compared_with_queue(policy: Policy) -> tuple[list[str], dict[str, int], int]:
     """Warnings, the jobs that each of the site's rules matches, and the jobs in the queue."""
-    needs = RuleNeeds.of(policy)
+    needs = needs_of(policy)
     if not (needs.selectors or needs.site_rules or needs.named):
         return [], {}, 0
     with closing(Worker(EXPRESSION_CHECKER)) as worker:

@@ -17,7 +17,8 @@ from condorwatch.core.policy.overrides import Policy
 from condorwatch.core.policy.settings import RuleSettings
 from condorwatch.core.rules.rule import Rule
 from condorwatch.pool.client import PoolClient
-from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
+from condorwatch.pool.queue.asking import needs_of
+from condorwatch.pool.queue.query import QueueQuery
 from condorwatch.store.database import Database, NoState, ReadOnly
 from condorwatch.store.ledger import INTENT, Ledger
 from condorwatch.store.pauses import Pauses
@@ -30,7 +31,7 @@ def nudge(job: JobId, policy: Policy, state_dir: Path, who: str) -> tuple[Receip
     """Returns how it ended, and whether the ledger has it: only the admin can write there."""
     database, can_write = _open(state_dir)
     with PoolClient() as pool, closing(database) if database else nullcontext():
-        ad = next(iter(pool.look_up(QueueQuery(needs=RuleNeeds.of(policy), jobs=(job,))).ads), None)
+        ad = next(iter(pool.look_up(QueueQuery(needs=needs_of(policy), jobs=(job,))).ads), None)
         if ad is None or ad.status is not Status.IDLE or ad.slot:
             raise Problem(f"job {job} is no longer idle, or its last run is still ending, so it was left alone")
         order = _order(ad, who)
@@ -61,9 +62,7 @@ def idle_job_of(cluster: int, policy: Policy) -> JobId:
     """The cluster's first idle job, of those that may be nudged if there are any."""
     with PoolClient() as pool:
         questions = Questions(calls=(RollCall(cluster=cluster, owner=None),))
-        kinds = [
-            one for one in pool.survey(questions, QueueQuery(needs=RuleNeeds.of(policy))).rolls[0].jobs if one.jobs
-        ]
+        kinds = [one for one in pool.survey(questions, QueueQuery(needs=needs_of(policy))).rolls[0].jobs if one.jobs]
     if not kinds:
         raise Problem(f"cluster {cluster} is not in the queue; check the id with condor_q")
     if not (idle := [one for one in kinds if one.ad.status is Status.IDLE]):

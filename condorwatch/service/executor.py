@@ -16,7 +16,8 @@ from condorwatch.core.model.units import DAY
 from condorwatch.core.text.grouping import grouped
 from condorwatch.pool.client import PoolClient
 from condorwatch.pool.constraints import batches
-from condorwatch.pool.queue.query import QueueQuery, RuleNeeds
+from condorwatch.pool.queue.asking import needs_of
+from condorwatch.pool.queue.query import QueueQuery
 from condorwatch.service.notify.digests import Digests
 from condorwatch.service.notify.outbox import Outbox
 from condorwatch.service.recorder import Recorder
@@ -114,7 +115,7 @@ class Executor:
 
     def _ask(self, questions: Questions) -> None:
         try:
-            survey = self._pool.survey(questions, QueueQuery(needs=RuleNeeds.of(self._engine.policy)))
+            survey = self._pool.survey(questions, QueueQuery(needs=needs_of(self._engine.policy)))
         except Problem as problem:
             if not (isinstance(problem, WorkerFailed) and problem.culprit):
                 self._schedd_failed(problem)

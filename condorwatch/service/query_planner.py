@@ -15,7 +15,8 @@ from condorwatch.core.model.limits import SMALL_QUEUE
 from condorwatch.core.model.snapshot import Selector, Snapshot
 from condorwatch.core.model.units import DAY
 from condorwatch.core.tracking.causes import PREEMPTED
-from condorwatch.pool.queue.query import QueueQuery, RuleNeeds, known_from_logs, known_siblings
+from condorwatch.pool.queue.asking import known_from_logs, known_siblings, needs_of
+from condorwatch.pool.queue.query import QueueQuery
 
 MOST_LOOKED_UP = 500
 PAGE = 1000  # of a backlog's unread jobs
@@ -28,7 +29,7 @@ OVERLAP = 5  # seconds; the schedd dates things to the second, and commits them 
 class QueryPlanner:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._needs = RuleNeeds.of(engine.policy)
+        self._needs = needs_of(engine.policy)
         self._last_sweep: float | None = None
         self._sweeps_since_census = inf
         self._had_logs = False
@@ -38,7 +39,7 @@ class QueryPlanner:
 
     def start_over(self) -> None:
         """After a reload, a gap in a log or a step of the clock, the next sweep assumes nothing."""
-        self._needs = RuleNeeds.of(self._engine.policy)
+        self._needs = needs_of(self._engine.policy)
         self._last_sweep, self._sweeps_since_census = None, inf
 
     def forget_selectors(self) -> None:

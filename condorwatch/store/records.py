@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -25,6 +26,7 @@ _BATCH = Codec[Batch](schema.Batch)
 _MEMORY = Codec[Memory](schema.Memory)
 _FINDING = Codec[Finding](schema.Finding)
 _UNTOLD = Codec[Untold](schema.Untold)
+_OF_KIND = "SELECT key, value FROM records WHERE kind = ?"
 _KINDS = {Scope.BATCH: "batch_cases", Scope.DAG: "dag_cases", Scope.MACHINE: "pool_cases", Scope.POOL: "pool_cases"}
 
 
@@ -48,7 +50,10 @@ class Records:
 
     def load_state(self) -> State:
         state = State(memory=self.memory())
-        state.histories = {history.job: history for history in self._load("history", _HISTORY).values()}
+        # One at a time, as their texts take as much room as they do.
+        with self._database.explained(), closing(self._database.connection.execute(_OF_KIND, ["history"])) as rows:
+            histories = (_HISTORY.load(value, self._database).shrink() for _, value in rows)
+            state.histories = {history.job: history for history in histories}
         state.batches = {batch.cluster: batch for batch in self._load("batch", _BATCH).values()}
         try:
             state.cases |= {JobId.parse(key): cases for key, cases in self._load("job_cases", _CASES).items()}
@@ -58,6 +63,7 @@ class Records:
             state.clusters = {int(key): cluster for key, cluster in self._load("cluster", _CLUSTER).items()}
         except ValueError as error:
             raise self._database.damaged(f"a record's key cannot be read: {error}") from None
+        _share_ids(state)
         return state
 
     def memory(self) -> Memory:
@@ -80,7 +86,7 @@ class Records:
         return _HISTORY.load(rows[0][0], self._database) if rows else None
 
     def _of_kind(self, kind: str) -> list[tuple[str, str]]:
-        return self._database.rows("SELECT key, value FROM records WHERE kind = ?", kind)
+        return self._database.rows(_OF_KIND, kind)
 
     def save(self, state: State, unsaved: Unsaved) -> None:
         """Call it inside a transaction, so that a cursor never runs ahead of the events that it covers."""
@@ -138,3 +144,15 @@ class Records:
         self._database.connection.execute(
             "DELETE FROM findings WHERE closed_at IS NOT NULL AND id <= (SELECT max(id) FROM findings) - ?", (keep,)
         )
+
+
+def _share_ids(state: State) -> None:
+    """A batch and its finding each list up to a thousand jobs, whose histories have the same ids."""
+
+    def own(job: JobId) -> JobId:
+        return state.histories[job].job if job in state.histories else job
+
+    for failures in (one for batch in state.batches.values() for one in batch.failures.values()):
+        failures.jobs = list(map(own, failures.jobs))
+    for finding in (case.finding for cases in state.cases.values() for case in cases.values() if case.finding):
+        finding.jobs = tuple(map(own, finding.jobs))

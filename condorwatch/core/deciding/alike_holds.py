@@ -43,6 +43,7 @@ class HoldCounter:
             if (history := state.histories[job]).status is Status.IDLE:  # no log tells of a hold at submit
                 history.status, history.status_since = Status.HELD, ad.entered_status
                 state.news.subjects.add(job)
+            history.shrink()
         return not is_own
 
     def speakers_with_news(self) -> Iterator[JobId]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import filterfalse
 from math import inf
 
 from condorwatch.core.deciding.alike_holds import HoldCounter
@@ -59,14 +60,14 @@ class Detector:
         self._wakes = Deadlines[JobId]()
         self.sightings: dict[str, dict[Subject, Sighting]] = defaultdict(dict)  # of open cases, by rule
         self.changed: set[tuple[Subject, str]] = set()  # cases that the decider has yet to see
-        self.assumed_covers: dict[str, Cover] = {}  # of the pool rules that raise
+        self.covers: dict[str, list[Cover]] = {}  # by the pool rule whose findings they are
         self.batches = BatchDetector(life, policy, has_queue, self._see, self._close)
         self._close_orphans()
 
     def _close_orphans(self) -> None:
         """Findings about a machine or the pool whose rule is now off."""
-        for subject, cases in self._state.pool_cases():
-            for name, case in cases.items():
+        for subject in sorted(self._state.pool_subjects):
+            for name, case in self._state.cases[subject].items():
                 if name not in self._pool_due and case.finding:
                     self._close(subject, name, case, case.finding.time)
 
@@ -84,8 +85,9 @@ class Detector:
             to_check.update(self._wakes.take_due(now))
         if to_check:
             later = set(filter(self._state.is_unread, to_check)) if self._state.unread_owners else set()
-            self._state.to_check = later
-            for job in sorted(to_check - later):
+            self._state.to_check, jobs = later, sorted(filterfalse(later.__contains__, to_check))
+            to_check.clear()
+            for job in jobs:
                 self._check_job(job, now)
         if self._state.backlog.groups or self._state.backlog.recounted or self._state.backlog.next_wake <= now:
             self._state.backlog.wake(now)
@@ -232,7 +234,6 @@ class Detector:
                 self._doubt_pool_rule(rule)
             else:
                 self._pool_due[rule.name] = max(view.wake_at, now + rest)
-                self.assumed_covers.pop(rule.name, None)
                 self._take_pool_sightings(rule, found, now)
 
     def _doubt_pool_rule(self, rule: PoolRule) -> None:
@@ -242,14 +243,15 @@ class Detector:
         affected = self._affected.get(rule.name, {})
         affected |= {job: replace(sighting, confirmed=False) for job, sighting in affected.items()}
         if rule.may_cover:
-            self.assumed_covers[rule.name] = rule.may_cover
+            self.covers[rule.name] = [rule.may_cover]
 
     def _take_pool_sightings(self, rule: PoolRule, found: dict[Group, Sighting], now: float) -> None:
         for subject, sighting in found.items():
             self._see(subject, rule, sighting, now)
-        for subject, cases in self._state.pool_cases():
-            if subject not in found and rule.name in cases and cases[rule.name].opened_at is not None:
-                self._close(subject, rule.name, cases[rule.name], now)
+        for subject, case in self._state.pool_cases(rule.name):
+            if subject not in found:
+                self._close(subject, rule.name, case, now)
+        self.covers[rule.name] = [sighting.covers for sighting in found.values() if sighting.covers]
         if any(variant.touches_jobs for variant in self._policy.variants(rule.name)):
             affected = {job: sighting for sighting in found.values() for job in sighting.affects}
             self._state.to_check.update(affected, self._affected.get(rule.name, ()))

@@ -1,6 +1,7 @@
 """Gathers the facts on which the gate judges a step."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from condorwatch.core.deciding import ladder
 from condorwatch.core.deciding.budgets import Account, Spending
@@ -100,11 +101,7 @@ class Requests:
         return None
 
     def covers(self) -> Iterator[Cover]:
-        yield from self._detector.assumed_covers.values()
-        for subject, cases in self._state.pool_cases():
-            for name in cases:
-                if (sighting := self._detector.sightings[name].get(subject)) and sighting.covers:
-                    yield sighting.covers
+        return chain.from_iterable(self._detector.covers.values())
 
 
 def _is_overruled(item: Due, job: JobView) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from condorwatch.core.model.events import JobId, Usage
 from condorwatch.core.model.faults import Fault
 from condorwatch.core.model.job import Hold, Status, Visibility
+from condorwatch.core.model.sharing import shared
 
 
 class Ending(StrEnum):
@@ -187,6 +188,16 @@ class JobHistory:
     @property
     def finished(self) -> bool:
         return self.status in _LEFT_QUEUE
+
+    def shrink(self) -> Self:
+        """Changes no value. Each number that comes from a worker or a file is an object of its own."""
+        self.status_since, self.submitted, self.noticed_at = map(
+            shared, (self.status_since, self.submitted, self.noticed_at)
+        )
+        self.owner, self.source, self.last_second, self.last_seen = map(
+            shared, (self.owner, self.source, self.last_second, self.last_seen)
+        )
+        return self
 
 
 @dataclass(slots=True)

@@ -35,6 +35,8 @@ REASON_PREFIX = "condorwatch: "
 PERSONAL_MARK = "(owner's rule)"  # follows the rule's name, and tells a personal daemon's reasons from the site's
 NUDGE_SUBCODE = 19600
 NO_RERUN = "no-rerun"  # a CondorwatchProfile
+# Attributes that condorwatch adds to the job's own for a site rule's `when`.
+OWN_FACTS = ("CondorwatchInterruptions", "CondorwatchLostSeconds", "CondorwatchSiblings", "CondorwatchSiblingSeconds")
 
 
 def reason_prefix(rule: str) -> str:

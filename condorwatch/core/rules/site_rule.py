@@ -11,8 +11,6 @@ from condorwatch.core.rules.view import JobView
 from condorwatch.core.text.formatting import duration, iso_time
 
 SUBCODE = 19699
-# Attributes that condorwatch adds to the job's own for `when`.
-OWN_FACTS = ("CondorwatchInterruptions", "CondorwatchLostSeconds", "CondorwatchSiblings", "CondorwatchSiblingSeconds")
 
 
 @dataclass(frozen=True)

@@ -188,8 +188,12 @@ class State:
         is_batch = isinstance(subject, Group) and subject.scope is Scope.BATCH
         return self.batches.get(int(subject[1])) if is_batch else None
 
-    def pool_cases(self) -> list[tuple[Group, dict[str, Case]]]:
-        return [(subject, self.cases[subject]) for subject in sorted(self.pool_subjects)]
+    def pool_cases(self, rule: str) -> list[tuple[Group, Case]]:
+        """Those that are open."""
+        cases = self.cases
+        return sorted(
+            [(one, case) for one in self.pool_subjects if (case := cases[one].get(rule)) and case.opened_at is not None]
+        )
 
     def cluster(self, number: int) -> Cluster:
         """The cluster's record, for changing."""

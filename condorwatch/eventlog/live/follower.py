@@ -7,7 +7,8 @@ from datetime import tzinfo
 from condorwatch.core.model.events import Event
 from condorwatch.eventlog.live.cursor import Cursor
 from condorwatch.eventlog.live.opening import mount_points
-from condorwatch.eventlog.rows import WORKER_ENVIRONMENT, Harvest, LogCondition, Skipped, as_events, source_id
+from condorwatch.eventlog.rows import WORKER_ENVIRONMENT, Harvest, LogCondition, Skipped, as_events
+from condorwatch.eventlog.source_ids import source_id
 from condorwatch.worker import Problem, Worker, WorkerFailed
 
 __all__ = ["LogFollower", "LogSource", "Reading", "Skipped", "source_id"]
@@ -61,7 +62,7 @@ class LogFollower:
             self._claims_changed = True
 
     def poll(self, now: float, only: Collection[str] | None = None) -> Reading:
-        """Reads about 20,000 events at most. With `only`, the lag and `behind` too cover only those paths."""
+        """Reads a few thousand events at most. With `only`, the lag and `behind` too cover only those paths."""
         cursors: dict[str, str | None] = {}
         problems: dict[str, str] = {}
         gaps = self._apply_claims(now, cursors, problems) if self._claims_changed else []
@@ -123,7 +124,8 @@ class LogFollower:
         try:
             if not self._worker_is_told:
                 claims = {path: owners for path, owners in self._claims.items() if path not in self._resting}
-                self._worker.call("follow", claims, self._cursors, deadline=max(self._deadline, 30))
+                sources = {path: source_id(path) for path in claims}
+                self._worker.call("follow", claims, sources, self._cursors, deadline=max(self._deadline, 30))
                 self._worker_is_told = True
             harvest: Harvest = self._worker.call("poll", now, only, deadline=self._deadline)
         except Problem as failure:

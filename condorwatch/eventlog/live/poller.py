@@ -19,7 +19,7 @@ from condorwatch.eventlog.parse.decoding import Decoder
 from condorwatch.eventlog.rows import Claims, Harvest, LogCondition, Row
 from condorwatch.worker import working_on
 
-_POLL_EVENTS = 5000
+_POLL_EVENTS = 2000
 _POLL_SECONDS = 1.0
 _ROUND_BYTES = 1024 * 1024
 _STEP_BYTES = 8 * 1024, 256 * 1024
@@ -54,7 +54,7 @@ class Poller:
         self._swept_at: float | None = None
         self._sweep_credit = 0.0
 
-    def follow(self, claims: Claims, cursors: Mapping[str, Cursor]) -> None:
+    def follow(self, claims: Claims, sources: Mapping[str, int], cursors: Mapping[str, Cursor]) -> None:
         for path in self._logs.keys() - claims.keys():
             del self._logs[path]
             self._due.pop(path, None)
@@ -64,7 +64,8 @@ class Poller:
         for path, owners in claims.items():
             log = self._logs.get(path)
             if log is None:
-                self._logs[path] = _Log(Tail(path, cursors.get(path, Cursor()), self._decoder, self._zone), owners)
+                tail = Tail(path, sources[path], cursors.get(path, Cursor()), self._decoder, self._zone)
+                self._logs[path] = _Log(tail, owners)
             elif log.owners == owners:
                 continue
             else:

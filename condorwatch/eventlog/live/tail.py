@@ -13,7 +13,7 @@ from condorwatch.eventlog.parse.decoding import Decoder
 from condorwatch.eventlog.parse.framing import MAX_EVENT_BYTES, MAX_PREAMBLE_BYTES, Framed, frame, visible
 from condorwatch.eventlog.parse.timestamps import Clock
 from condorwatch.eventlog.rotation import HEAD_BYTES, Header, oldest_first, read_header, split_suffix
-from condorwatch.eventlog.rows import Row, Skipped, locate, source_id
+from condorwatch.eventlog.rows import Row, Skipped, locate
 
 _NUL_PATIENCE = 10  # seconds; NFS shows NULs where data has yet to arrive
 _FRESH = 600
@@ -41,10 +41,10 @@ class _Rotated(NamedTuple):
 
 
 class Tail:
-    def __init__(self, path: str, cursor: Cursor, decoder: Decoder, zone: tzinfo | None) -> None:
+    def __init__(self, path: str, source: int, cursor: Cursor, decoder: Decoder, zone: tzinfo | None) -> None:
         self.path = path
         self.cursor = cursor
-        self._source = source_id(path)
+        self._source = source
         self._decoder = decoder
         self._zone = zone
         self._nuls: tuple[int, float] | None = None  # the size and time at which NULs were first seen

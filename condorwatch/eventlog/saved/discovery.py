@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from condorwatch.eventlog.live.opening import describe_type
 from condorwatch.eventlog.parse.framing import MAX_PREAMBLE_BYTES
 from condorwatch.eventlog.rotation import HEAD_BYTES, oldest_first, read_header, split_suffix
-from condorwatch.eventlog.rows import locate, source_id
+from condorwatch.eventlog.rows import locate
 from condorwatch.eventlog.saved.reader import SavedFile, SavedReader
+from condorwatch.eventlog.source_ids import source_id
 from condorwatch.worker import Problem
 
 _CURE = "Name the file that a submit file's `log` or HTCondor's EVENT_LOG names"

@@ -18,7 +18,7 @@ from condorwatch.operations.explain.site import Site
 from condorwatch.operations.explain.user_files import is_empty, stderr_at
 from condorwatch.pool.client import CALL_DEADLINE, SWEEP_DEADLINE
 from condorwatch.pool.one_job.details import JobDetails
-from condorwatch.pool.queue.query import RuleNeeds
+from condorwatch.pool.queue.asking import needs_of
 from condorwatch.store.database import NoState, StateError, default_state_dir
 from condorwatch.worker import Problem, Worker
 
@@ -62,7 +62,7 @@ class ExplanationBuilder:
                 raise Problem(f"job {self._job} is neither in the queue nor in the schedd's history")
         except Problem as problem:
             return self.from_state_alone(state_dir, str(problem).removesuffix("."))
-        details: JobDetails = worker.call("details", RuleNeeds.of(self._policy), deadline=CALL_DEADLINE)
+        details: JobDetails = worker.call("details", needs_of(self._policy), deadline=CALL_DEADLINE)
         # The worker matches while this process reads the logs.
         worker.send("match", state_dir or default_state_dir(), deadline=SWEEP_DEADLINE)
         ad = details.ad

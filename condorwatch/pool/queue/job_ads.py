@@ -31,6 +31,7 @@ from condorwatch.core.model.job import (
     HELD_BY_COMMAND,
     NUDGE_SUBCODE,
     ON_A_SLOT,
+    OWN_FACTS,
     REASON_PREFIX,
     DiskUse,
     Hold,
@@ -39,7 +40,6 @@ from condorwatch.core.model.job import (
     is_our_reason,
     is_policys_release,
 )
-from condorwatch.core.rules.site_rule import OWN_FACTS
 from condorwatch.pool.daemons import ScheddSettings
 from condorwatch.pool.queue.idleness import IDLE_ATTRIBUTES, last_vacate, waits_for, was_released_early
 from condorwatch.pool.queue.query import FromLogs, QueueQuery

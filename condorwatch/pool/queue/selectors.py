@@ -8,9 +8,9 @@ from classad2 import ClassAd
 
 from condorwatch.classads.old_syntax import parse_old
 from condorwatch.classads.values import references, stated_text
+from condorwatch.core.model.job import OWN_FACTS
 from condorwatch.core.model.snapshot import Selector
 from condorwatch.core.policy.owners_and_groups import is_in_group, is_owner
-from condorwatch.core.rules.site_rule import OWN_FACTS
 from condorwatch.pool import daemons
 from condorwatch.pool.constraints import any_of
 from condorwatch.pool.queue.job_ads import groups_of

@@ -63,7 +63,9 @@ def test_any_split_into_appends_rotations_and_restarts_gives_the_same_events(dec
             nonlocal poller
             if restart or not poller:
                 poller = Poller(UTC)
-                poller.follow({str(log): frozenset([None])}, {p: Cursor.load(c) for p, c in cursors.items()})
+                poller.follow(
+                    {str(log): frozenset([None])}, {str(log): 1}, {p: Cursor.load(c) for p, c in cursors.items()}
+                )
             harvest = poller.poll(NOW, None)
             assert not (harvest.gaps or harvest.skipped or harvest.behind)
             events.extend(as_events(harvest.rows))

@@ -97,7 +97,7 @@ if os.getuid() == 0:
 log = sys.argv[1] + "/log"
 open(log, "wb").write(sys.stdin.buffer.read())
 os.chmod(log, 0)
-poller.follow({log: frozenset([None])}, {})
+poller.follow({log: frozenset([None])}, {log: 1}, {})
 health = poller.poll(0, None).health[log]
 print(health.problem, health.state)
 os.chmod(log, 0o400)

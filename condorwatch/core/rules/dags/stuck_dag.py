@@ -72,13 +72,12 @@ def _of_logged(view: PoolView, name: LoggedName, settings: Settings) -> Iterator
 
 def _as_reported(view: PoolView) -> Iterator[Sighting]:
     """After a restart, what the queue showed stands until the queue has been heard again."""
-    for group, cases in view.state.pool_cases():
-        finding = cases[RULE.name].finding if RULE.name in cases else None
-        if finding and "nodes_total" in finding.evidence:
+    for group, case in view.state.pool_cases(RULE.name):
+        if (finding := case.finding) and "nodes_total" in finding.evidence:
             kept = ("summary", "cause", "evidence", "fault", "cure", "owner", "cluster", "batch", "node", "jobs")
             told = {name: getattr(finding, name) for name in (*kept, "stands_for")}
             is_sure = finding.confidence == "confirmed"
-            yield Sighting(group=group, confirmed=is_sure, evidence_at=cases[RULE.name].evidence_at or 0, **told)
+            yield Sighting(group=group, confirmed=is_sure, evidence_at=case.evidence_at or 0, **told)
 
 
 def _lasting(view: PoolView, found: Iterable[Blocker | None], settings: Settings) -> list[Blocker]:

@@ -1,9 +1,10 @@
 """A machine or a slot fails job after job, while such jobs do better elsewhere."""
 
 from collections.abc import Collection, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, islice, takewhile
+from itertools import chain, islice, takewhile, tee
 from math import inf
 from operator import sub
 from statistics import fmean
@@ -57,13 +58,12 @@ class _Hole:
     confirmed: bool
 
 
+_Record = tuple[str, str, int, int, bool]  # a slot, its machine, good runs, bad runs, and whether one succeeded
+
+
 def check(pool: PoolView, settings: Settings) -> list[Sighting]:
     placements = pool.state.placements
-    opened = {
-        machine.name: finding
-        for machine, cases in pool.state.pool_cases()
-        if NAME in cases and (finding := cases[NAME].finding)
-    }
+    opened = {machine.name: case.finding for machine, case in pool.state.pool_cases(NAME) if case.finding}
     machines = sorted({*opened, *_suspects(pool, settings)})
     if not machines:
         return []
@@ -109,6 +109,7 @@ class _Judge:
         self._pool = pool
         self._state = pool.state
         self._settings = settings
+        self._read: dict[Family, Iterator[_Record]] = {}
 
     def hole(self, name: str, by_chance: float) -> _Hole | None:
         """`name` is a machine's or a slot's."""
@@ -128,7 +129,7 @@ class _Judge:
             return None
         self._pool.waited(self._pool.now, settings.window / LOOKS_PER_WINDOW)
 
-        latest = jobs[: -PLACES_COMPARED - 1 : -1]
+        latest = {job.cluster: job for job in jobs[: -PLACES_COMPARED - 1 : -1]}.values()
         families = dict.fromkeys(chain.from_iterable(map(self._state.families, latest)))
         owners = [family for family in families if family[0] == "owner"]
         shares, good, succeeded = self._elsewhere([family for family in families if family not in owners], name)
@@ -151,33 +152,36 @@ class _Judge:
         Each place counts once, or a second black hole would outweigh the rest by its sheer appetite.
         """
         counts: dict[str, tuple[int, int]] = {}
-        home, succeeded, long_enough = name.rpartition("@")[2], self._starts_only, OUTLASTS * self._settings.short_run
-        placements, starts_only = self._state.placements, self._starts_only
-        revision = placements.revision
-        for family in families:
-            for slot, latest in reversed(placements.families.get(family, {}).items()):
-                if len(counts) >= PLACES_COMPARED:
+        home, succeeded = name.rpartition("@")[2], self._starts_only
+        for slot, machine, good, bad, has_succeeded in chain.from_iterable(map(self._records, families)):
+            if name != slot and name != machine:
+                place, succeeded = slot if machine == home else machine, succeeded or has_succeeded
+                known = counts.get(place)
+                counts[place] = (known[0] + good, known[1] + bad) if known else (good, bad)
+                if not known and len(counts) == PLACES_COMPARED:
                     break
-                fared = latest.fared(revision)
-                machine = fared.machine or slot
-                if name == slot or name == machine:  # noqa: SIM109
-                    continue
-                if starts_only:
-                    good, bad = fared.started, fared.unstarted
-                else:
-                    good, bad = 0, fared.failed
-                    for run in fared.others:
-                        good += self._went_well(run, long_enough)
-                    succeeded |= fared.has_succeeded
-                if good or bad:
-                    place = slot if machine == home else machine
-                    known = counts.get(place)
-                    counts[place] = (known[0] + good, known[1] + bad) if known else (good, bad)
         return (
             [bad / (good + bad) for good, bad in counts.values()],
             sum(good for good, _ in counts.values()),
             succeeded,
         )
+
+    def _records(self, family: Family) -> Iterator[_Record]:
+        """The latest first. Every suspect is compared with them, so they are read once, and only as far as needed."""
+        if family not in self._read:
+            (self._read[family],) = tee(self._read_records(family), 1)
+        return copy(self._read[family])
+
+    def _read_records(self, family: Family) -> Iterator[_Record]:
+        placements, long_enough = self._state.placements, OUTLASTS * self._settings.short_run
+        for slot, latest in reversed(placements.families.get(family, {}).items()):
+            machine, good, bad, failed, others, has_succeeded = latest.fared(placements.revision)
+            if not self._starts_only:
+                good, bad = 0, failed
+                for run in others:
+                    good += self._went_well(run, long_enough)
+            if good or bad:
+                yield slot, machine or slot, good, bad, has_succeeded
 
     def _failures(self, every: Collection[Run], since: float) -> list[Run]:
         """Those that came in a row after `since`, and that count."""
