@@ -23,14 +23,14 @@ lint: .venv/.develops
 	$(BIN)/lint-imports
 
 # The tests start hundreds of processes, some as accounts that cannot write the compiled modules.
-compiled: .venv/.develops
+compiled: .venv/.runs
 	$(BIN)/python -m compileall -q condorwatch devpool
 
 # Tests that need daemons which could not be had say so when they skip.
 daemons: .venv/.runs
 	-$(BIN)/python -m devpool.daemons $(or $(CONDORWATCH_TEST_VERSIONS),23 25)
 
-bench: .venv/.runs daemons
+bench: compiled daemons
 	$(BIN)/python -m benchmarks $(BENCH)
 
 deb rpm: | $(BIN)/python

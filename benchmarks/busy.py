@@ -65,10 +65,19 @@ def measure(pool: Pool, held: int, churning: list[str], watched: list[str]) -> N
             each = quiet_sweep_seconds(watcher)
             report("our CPU for a quiet sweep, mean of 10", f"{each:.2f} s", "none", "1 s", each <= 1)
             repair(pool, watcher, iter(watched))
-        measured = f"{peak.mb:.0f} MB, or {peak.unshared_mb:.0f} MB with shared pages counted once"
-        report("peak memory", measured, "none", "250 MB", peak.mb <= 250)
+        report_memory("peak memory", peak)
+        watcher.stop()
+        watcher.start(wait=False)
+        with PeakMemory(watcher.process.pid) as peak:
+            wait_for(lambda: judged(watcher) >= held, "the backlog", 600, every=1)
+        report_memory("the same after a restart", peak)
     finally:
         watcher.__exit__()
+
+
+def report_memory(what: str, peak: PeakMemory) -> None:
+    measured = f"{peak.mb:.0f} MB, or {peak.unshared_mb:.0f} MB with shared pages counted once"
+    report(what, measured, "none", "250 MB", peak.mb <= 250)
 
 
 def fill(pool: Pool, held: int, idle: int) -> tuple[int, list[str], list[str]]:

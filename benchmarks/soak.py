@@ -1,6 +1,7 @@
 """Ten million events through the engine, the state file and the metrics, on a virtual clock."""
 
 import os
+import sqlite3
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
@@ -52,6 +53,15 @@ class _Observer:
         return True
 
 
+def mb_without_totals(database: Database) -> float:
+    """Those grow for 400 days."""
+    path = database.path.with_name("copy.db")
+    with closing(sqlite3.connect(path)) as copy:
+        database.connection.backup(copy)
+        copy.executescript("PRAGMA journal_mode = DELETE; DROP TABLE totals; VACUUM")
+    return path.stat().st_size / 1e6
+
+
 def main() -> None:
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     engine, metrics, stream = Engine(CONFIG.policy), Metrics(), events()
@@ -73,8 +83,8 @@ def main() -> None:
             recorder.announce_actions()
             if cycle * PER_CYCLE % (EVENTS // 4) == 0:
                 series = sum(len(family.samples) for family in metrics.registry.collect())
-                samples.append((resident_mb([os.getpid()]), database.path.stat().st_size / 1e6, series))
-    for column, what in enumerate(("memory, MB", "state file, MB", "metric series")):
+                samples.append((resident_mb([os.getpid()]), mb_without_totals(database), series))
+    for column, what in enumerate(("memory, MB", "state without the daily totals, MB", "metric series")):
         values = [sample[column] for sample in samples]
         shown = ", ".join(f"{value:.1f}".removesuffix(".0") for value in values)
         report(f"{what} after each quarter", shown, "none", "levels off", values[-1] <= 1.1 * max(values[:2]))

@@ -18,6 +18,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
+from condorwatch import heap
+
 OUT_OF_MEMORY = (
     "ran out of memory. Free some or raise the limit (`ulimit -v`, or the service's MemoryMax), "
     "or give it less at a time: fewer logs, one owner or a shorter period."
@@ -196,6 +198,7 @@ def serve(connection_fd: int, note_fd: int) -> None:
     # Ctrl-C and systemd signal the whole group, but the parent decides when an action may be cut short.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    heap.keep_small()
     connection = Connection(connection_fd)
     with suppress(EOFError, ConnectionError):
         target, build_arguments = connection.recv()
@@ -216,3 +219,5 @@ def serve(connection_fd: int, note_fd: int) -> None:
                 answer = False, Problem(said)
             signal.alarm(0)
             connection.send(answer)
+            del arguments, answer
+            heap.trim()

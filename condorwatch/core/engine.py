@@ -88,6 +88,8 @@ class Engine:
                 if case.forgiven_at is not None:
                     excuse(history, case.forgiven_at, now)
                     case.forgiven_at = None
+                if self.live and case.leader and case.finding and case.held_at is None:
+                    state.unjudged[history.job] = case.leader
         state.pool_subjects = {
             subject for subject in state.cases if isinstance(subject, Group) and subject.scope is not Scope.BATCH
         }

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from condorwatch.core.model.events import Event, JobId
 from condorwatch.eventlog.live.cursor import Cursor
-from condorwatch.eventlog.parse.framing import Unreadable
 
 # Decoding needs no configuration, and the bindings end the process if the site's is broken.
 WORKER_ENVIRONMENT = {"CONDOR_CONFIG": "ONLY_ENV"}
@@ -17,6 +16,11 @@ MOST_GARBLED = 10_000  # events of one saved file, unless more have been readabl
 # Time, kind, job, source and an Event's other fields. It pickles several times faster than an Event.
 Row = tuple[float, int, JobId, int, tuple[Any, ...]]
 DETAILS_START = Event._fields.index("source") + 1
+
+
+class Unreadable(NamedTuple):
+    offset: int
+    why: str
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from condorwatch import __version__, personal
+from condorwatch import __version__, heap, personal
 from condorwatch.config.files import is_stated
 from condorwatch.config.loading import load_config
 from condorwatch.config.mistakes import ConfigError, Mistake
@@ -52,6 +52,7 @@ class Options:
 
 def run_daemon(options: Options) -> None:
     """Returns after SIGTERM or SIGINT, or a single run's end. Raises ConfigError or Problem if it cannot do its job."""
+    heap.keep_small()
     signals: SimpleQueue[int] = SimpleQueue()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.put(received))
@@ -222,6 +223,7 @@ class _Daemon:
                     self._claim_schedd()
                     self._cycle.run()
                     self._health.cycle_finished(self._listen)
+                    heap.trim()
             except Exception as error:  # APScheduler would swallow it
                 if self._seldom.is_due(repr(error)):
                     log.exception("a cycle failed; please report this")

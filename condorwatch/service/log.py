@@ -7,10 +7,15 @@ import time
 from contextlib import suppress
 from typing import Any
 
-import structlog
-
 from condorwatch import personal
 from condorwatch.core.text.formatting import printable
+
+# structlog loads rich if it can, for tracebacks that this log never prints: 3 MB, and a tenth of the daemon's start.
+_is_rich_hidden = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
+import structlog  # noqa: E402
+
+if _is_rich_hidden:
+    del sys.modules["rich"]
 
 REPEAT_AFTER = 600
 _JOURNAL_LEVELS = {"critical": 2, "error": 3, "warning": 4, "info": 6, "debug": 7}

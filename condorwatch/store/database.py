@@ -144,6 +144,7 @@ class Database:
         connection = sqlite3.connect(self.path, isolation_level=None, timeout=5, check_same_thread=False)
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;"
+            "PRAGMA cache_size = -512;"  # in KiB; the kernel caches the file too
         )
         return connection
 

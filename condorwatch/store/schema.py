@@ -298,6 +298,8 @@ class Case:
     outcomes: dict[int, order.JobOutcome | None] = field(default_factory=dict)
     in_force: InForce | None = None
     last_made: InForce | None = None
+    circumstance: str = ""
+    leader: JobId | None = None
 
 
 @stores(state.Memory)

@@ -9,7 +9,7 @@ from condorwatch.core.actions import HOLD, NOTIFY
 from condorwatch.core.deciding import alike_holds, batch_detector
 from condorwatch.core.engine import MOST_LINGERING
 from condorwatch.core.model.action import Step
-from condorwatch.core.model.events import JobId, Kind
+from condorwatch.core.model.events import Event, JobId, Kind
 from condorwatch.core.model.findings import Finding
 from condorwatch.core.model.job import Hold, JobAd, Status
 from condorwatch.core.model.limits import Limit, Share
@@ -139,10 +139,54 @@ def test_an_autocluster_that_waits_for_its_turn_keeps_its_finding_and_is_not_act
     assert (world.sweep(waiting=hopeless).done(), world.raised) == ([("unmatchable", HOLD)], [finding])
 
 
+@pytest.mark.parametrize("is_cured", [False, True])
+def test_after_a_restart_all_jobs_of_an_autocluster_wait_for_its_turn(is_cured):
+    world = World(site({"unmatchable": {"idle_for": 60}})).add("1.0", "1.1").wait("2m")
+    first = Waiting(match=Match(4, 0), considered_at=None)
+    hopeless = {"1.0": first, "1.1": replace(first, leads=False, leader=JobId(1, 0))}
+    findings = world.sweep(waiting=hopeless).open("unmatchable")
+    now = world.restart().wait(1).now
+    ads, unjudged = tuple(replace(ad, observed_at=now) for ad in world.ads.values()), frozenset([JobId(1, 0)])
+    world.engine.observe(
+        Snapshot(observed_at=now, ads=ads, pool=PoolFacts(observed_at=now), waiting={}, unjudged=unjudged)
+    )
+
+    def still_open():
+        cases = (cases["unmatchable"] for cases in world.engine.state.cases.values())
+        return [case.finding.id for case in cases if case.finding]
+
+    world.wait("5m")
+    assert sorted(still_open()) == [finding.id for finding in findings] == [1, 2]
+    world.sweep(waiting={} if is_cured else hopeless).wait("5m")
+    assert (sorted(still_open()), len(world.raised)) == ([] if is_cured else [1, 2], 2)
+
+
+@pytest.mark.parametrize(("clusters", "breakers"), [((1, 1), ["unmatchable"]), ((1, 2), [])])
+def test_the_breaker_tells_held_jobs_troubles_apart_after_a_restart(clusters, breakers):
+    safety = replace(ANYTHING, storm=Storm(min_jobs=2, min_owners=1, fraction=0.1))
+    world = World(site({"unmatchable": {"idle_for": 60, "steps": (Step(HOLD),)}}, safety=safety))
+    held, later = (f"{cluster}.{proc}" for proc, cluster in enumerate(clusters))
+    hopeless = Waiting(match=Match(4, 0), considered_at=None)
+    world.add(held, later).wait("2m").sweep(waiting={held: hopeless}).wait("2m").sweep(waiting={held: hopeless})
+    assert world.done() == [("unmatchable", HOLD)]
+    world.restart().wait(1).sweep(waiting={later: hopeless}).wait("2m").sweep(waiting={later: hopeless})
+    assert world.engine.state.open_breakers == breakers
+
+
 def test_a_sweep_of_one_share_says_nothing_of_the_others():
     world = World(site(own={"marked": {}})).add("1.0", "1.1", **flagged("marked")).run("1s").wait(1)
     world.engine.observe(Snapshot(observed_at=world.now, pool=PoolFacts(observed_at=world.now), share=Share(1, 3)))
     assert [finding.job for finding in world.tick().open("marked")] == [JobId(1, 1)]
+
+
+def test_jobs_that_were_submitted_together_share_their_equal_values_through_a_restart():
+    world = World(site({"failing_batch": {}}))
+    submits = [Event(Kind.SUBMIT, JobId(int("123456"), proc), world.now + 0.5, int("9" * 14)) for proc in range(2)]
+    world.engine.fold_all(submits, world.now)
+    for state in (world.engine.state, world.restart().engine.state):
+        one, other = state.histories.values()
+        assert (one.submitted, one.source) == (world.now + 0.5, 10**14 - 1)
+        assert all(getattr(one, name) is getattr(other, name) for name in ("submitted", "source", "last_second"))
 
 
 def test_a_long_log_leaves_a_bounded_number_of_finished_jobs_and_clusters():

@@ -195,7 +195,7 @@ class Detector:
             sighting = Sighting(
                 summary=finding.summary,
                 cause=finding.cause,
-                circumstance=sighting.circumstance if sighting else "",
+                circumstance=case.circumstance,
                 fault=finding.fault,
                 evidence_at=case.evidence_at or 0,
             )
@@ -267,6 +267,10 @@ class Detector:
         job = subject if isinstance(subject, JobId) else None
         if job and isinstance(rule, PoolRule):
             return  # the machine's finding speaks for the jobs that it affects
+        waiting = state.waiting.get(job) if job and rule.name in self.on_idle_jobs else None
+        if (case.circumstance, case.leader) != (latest := (sighting.circumstance, waiting.leader if waiting else None)):
+            case.circumstance, case.leader = latest
+            state.news.subjects.add(subject)
         if case.finding is None:
             state.memory.findings_raised += 1
             case.finding = Finding(id=state.memory.findings_raised, rule=rule.name, job=job, time=now)

@@ -11,6 +11,7 @@ from condorwatch.core.model.findings import Confidence
 from condorwatch.core.model.history import INTERRUPTIONS, Cluster, Ending, JobHistory, Progress, Run, Siblings
 from condorwatch.core.model.job import Hold, Status, is_our_reason, reason_prefix
 from condorwatch.core.model.order import JobOutcome
+from condorwatch.core.model.sharing import shared
 from condorwatch.core.tracking.batches import Batches
 from condorwatch.core.tracking.causes import CauseFinder
 from condorwatch.core.tracking.identity import ROUNDING
@@ -30,6 +31,7 @@ class Lifecycle:
         """Starts a history. Job ids are reused, so all that is known under this one is dropped."""
         if job in self.state.histories:
             self.forget(job, time)
+        job = JobId(shared(job.cluster), shared(job.proc))
         history = self.state.histories[job] = JobHistory(job)
         self.state.touch(job)
         return history

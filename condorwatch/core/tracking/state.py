@@ -48,6 +48,8 @@ class Case:
     fresh_hold: float | None = None  # the time of a hold that began while the rule was enforced
     forgiven_at: float | None = None  # only in stored cases; it becomes the history's `overruled_at`
     true_since: float | None = None  # for a site's own rule
+    circumstance: str = ""  # of its last sighting
+    leader: JobId | None = None  # the job that its autocluster was judged by
     acted_at: float | None = None
     outcomes: dict[int, JobOutcome | None] = field(default_factory=dict)  # by ledger entry
     in_force: InForce | None = None  # on a batch

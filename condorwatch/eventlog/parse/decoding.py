@@ -9,9 +9,9 @@ import htcondor2
 from condorwatch.core.model.events import Event, JobId, Kind
 from condorwatch.eventlog.parse.cleaning import CLEANERS, TITLES, Garbled, as_text
 from condorwatch.eventlog.parse.fields import Fields, cpu_seconds, decoded_fields, usage_table
-from condorwatch.eventlog.parse.framing import Frame, Unreadable
+from condorwatch.eventlog.parse.framing import Frame
 from condorwatch.eventlog.parse.timestamps import Clock
-from condorwatch.eventlog.rows import DETAILS_START, Row
+from condorwatch.eventlog.rows import DETAILS_START, Row, Unreadable
 
 Details = tuple[Any, ...]  # an Event's fields after `source`
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from condorwatch.eventlog.parse.json_xml import read_structured
+from condorwatch.eventlog.rows import Unreadable
 
 MAX_EVENT_BYTES = 256 * 1024
 MAX_PREAMBLE_BYTES = 1024 * 1024  # a file with no event this far in is not an event log
@@ -38,11 +39,6 @@ _LAST_WORDS = {b"004": b"Bytes Received", b"007": b"Bytes Received", b"012": b"S
 _CUT_SHORT = "the event is cut short by the next one"
 _NO_HEADER = "the event's first line is not 'NNN (CLUSTER.PROC.SUBPROC) DATE TIME ...'"
 _TOO_LARGE = f"an event, or other text, is over the limit of {MAX_EVENT_BYTES // 1024} KiB"
-
-
-class Unreadable(NamedTuple):
-    offset: int
-    why: str
 
 
 @dataclass

@@ -12,8 +12,9 @@ from typing import Any
 
 import webencodings
 
-from condorwatch.eventlog.parse.framing import Framed, Unreadable, frame
+from condorwatch.eventlog.parse.framing import Framed, frame
 from condorwatch.eventlog.rotation import Header
+from condorwatch.eventlog.rows import Unreadable
 
 _GZIP = b"\x1f\x8b"
 

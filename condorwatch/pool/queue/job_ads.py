@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import time
 import zlib
 from collections.abc import Sequence
@@ -40,6 +39,7 @@ from condorwatch.core.model.job import (
     is_our_reason,
     is_policys_release,
 )
+from condorwatch.core.model.sharing import shared
 from condorwatch.pool.daemons import ScheddSettings
 from condorwatch.pool.queue.idleness import IDLE_ATTRIBUTES, last_vacate, waits_for, was_released_early
 from condorwatch.pool.queue.query import FromLogs, QueueQuery
@@ -119,18 +119,18 @@ class JobReader:
             global_id=text(ad, "GlobalJobId") or "",
             observed_at=observed_at,
             thorough=self._query.thorough,
-            owner=sys.intern(text(ad, "Owner") or ""),
-            user=text(ad, "User"),
+            owner=shared(text(ad, "Owner") or ""),
+            user=shared(text(ad, "User")),
             status=status,
             entered_status=entered,
             submitted=number(ad, "QDate"),
             materialized=number(ad, "JobMaterializeDate"),
             universe=whole(ad, "JobUniverse") or 0,
-            groups=groups_of(text(ad, "AccountingGroup"), text(ad, "AcctGroup")),
-            batch=stated_text(ad, "JobBatchName"),
+            groups=shared(groups_of(text(ad, "AccountingGroup"), text(ad, "AcctGroup"))),
+            batch=shared(stated_text(ad, "JobBatchName")),
             dag_node=text(ad, "DAGNodeName"),
             dag=whole(ad, "DAGManJobId"),
-            logs=logs_of(ad),
+            logs=shared(logs_of(ad)),
             from_factory=next_proc is not None,
             unmaterialized=max(0, (whole(ad, "TotalSubmitProcs") or 0) - next_proc) if next_proc else 0,
             shadow_starts=whole(ad, "NumShadowStarts") or 0,
@@ -160,7 +160,7 @@ class JobReader:
             most_releases=self._site.most_releases,
             released_at=entered if is_released else None,
             overruled=overruled,
-            retries=_retries(ad),
+            retries=shared(_retries(ad)),
             ran_elsewhere=bool(text(ad, "LastRemotePool")) or "@glidein_" in (text(ad, "LastRemoteHost") or ""),
             released_early=was_released_early(ad),
             waits_for=waits_for(ad, observed_at) if status is Status.IDLE else None,
@@ -169,9 +169,9 @@ class JobReader:
             wants_mail=wants_mail(ad),
             profile=(profile or unquoted or "").strip().lower()[:100] or None,
             profile_is_unquoted=bool(unquoted),
-            satisfied=frozenset(name for name, result in conditions.items() if result),
-            undecided=frozenset(name for name, result in conditions.items() if result is None),
-            lapsed=self._false_while_idle(ad) if overruled and status in ON_A_SLOT else frozenset(),
+            satisfied=shared(frozenset(name for name, result in conditions.items() if result)),
+            undecided=shared(frozenset(name for name, result in conditions.items() if result is None)),
+            lapsed=shared(self._false_while_idle(ad) if overruled and status in ON_A_SLOT else frozenset()),
         )
         return self._with_hold(job, ad) if status is Status.HELD else job
 
@@ -185,11 +185,11 @@ class JobReader:
             job,
             exit_code=128 + signal if signal else whole(ad, "ExitCode"),
             signal=signal,
-            hold=Hold(job.entered_status, code, subcode, text(ad, "HoldReason")),
+            hold=Hold(job.entered_status, code, subcode, shared(text(ad, "HoldReason"))),
             next_request_mb=_after_release(ad, "RequestMemory"),
-            disk=DiskUse(peak, rounded, slot, _after_release(ad, "RequestDisk")),
-            executable=path_of(ad, "Cmd"),
-            stderr=path_of(ad, "Err"),
+            disk=shared(DiskUse(peak, rounded, slot, _after_release(ad, "RequestDisk"))),
+            executable=shared(path_of(ad, "Cmd")),
+            stderr=shared(path_of(ad, "Err")),
             will_be_released=will_be_released,
             has_release_policy=will_be_released or is_policys_release(last_release),
         )

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from classad2 import ClassAd
 
+from condorwatch import heap
 from condorwatch.classads.values import flag, job_id, stated_text, whole
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.job import ON_A_SLOT, UNMANAGED_UNIVERSES, JobAd, Status
@@ -37,6 +38,7 @@ from condorwatch.pool.slots.preemption import preemption_policy
 from condorwatch.worker import Problem, working_on
 
 T = TypeVar("T")
+READ_AT_ONCE = 250
 CONSIDERED_LATELY = 120
 MAX_UNBLOCKED = 20  # autoclusters whose further jobs are listed in one sweep, at a query each
 _USES_SIBLINGS = re.compile("CondorwatchSibling", re.IGNORECASE)
@@ -126,8 +128,7 @@ class QueueReader:
             self._share = Share(self._query.turn % parts, parts)
             ads = daemons.query(f"{self._share.constraint} && ({wanted})", self._reader.projection)
             self._limits[Limit.SELECTED_JOBS] = max(0, selected - len(ads))
-        for ad in ads:
-            self._read(ad)
+        self._read_all(ads)
 
     def _remember_machines(self) -> None:
         if self._slots.state_dir and self._query.needs.remember_machines:
@@ -164,8 +165,15 @@ class QueueReader:
         )
 
     def _fetch(self, constraint: str, limit: int) -> None:
-        for ad in daemons.query(constraint, self._reader.projection, limit):
-            self._read(ad)
+        self._read_all(daemons.query(constraint, self._reader.projection, limit))
+
+    def _read_all(self, ads: list[ClassAd]) -> None:
+        """Frees them as it goes, since they take several times the room of what is kept of them."""
+        while ads:
+            for ad in ads[:READ_AT_ONCE]:
+                self._read(ad)
+            del ads[:READ_AT_ONCE]
+            heap.trim()
 
     def _read(self, ad: ClassAd) -> None:
         job, owner = job_id(ad), stated_text(ad, "Owner")
