@@ -19,7 +19,7 @@ from condorwatch.eventlog.parse.decoding import Decoder
 from condorwatch.eventlog.rows import Claims, Harvest, LogCondition, Row
 from condorwatch.worker import working_on
 
-_POLL_EVENTS = 2000
+_POLL_EVENTS = 5000
 _POLL_SECONDS = 1.0
 _ROUND_BYTES = 1024 * 1024
 _STEP_BYTES = 8 * 1024, 256 * 1024
