@@ -101,7 +101,8 @@ def test_our_own_vacate_is_no_interruption_and_a_ladder_can_release_its_hold(sta
 def test_many_alike_jobs_are_held_in_one_batch_and_read_as_one_line(start_pool, watch):
     pool = start_pool()
     watcher = watch(pool, NEVER_RERUN)
-    *jobs, spared = pool.submit(queue="9")
+    # A job that restarts is read afresh, and so can be held a round before the others.
+    *jobs, spared = pool.submit("requirements = NumShadowStarts =?= undefined || JobStatus == 2", queue="9")
     watcher.command("pause")
     evict(pool, *jobs)
     wait_for(lambda: len(watcher.findings()) == 8, "all findings", every=1)
