@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from condorwatch.core.model.batch import Batch
 from condorwatch.core.model.events import JobId
 from condorwatch.core.model.findings import Finding
-from condorwatch.core.model.history import Cluster, JobHistory
+from condorwatch.core.model.history import Cluster, JobHistory, shared_id
 from condorwatch.core.model.subject import Group, Scope, Subject, place
 from condorwatch.core.model.untold import Untold
 from condorwatch.core.tracking.state import Case, Memory, State
@@ -148,11 +148,7 @@ class Records:
 
 def _share_ids(state: State) -> None:
     """A batch and its finding each list up to a thousand jobs, whose histories have the same ids."""
-
-    def own(job: JobId) -> JobId:
-        return state.histories[job].job if job in state.histories else job
-
     for failures in (one for batch in state.batches.values() for one in batch.failures.values()):
-        failures.jobs = list(map(own, failures.jobs))
+        failures.jobs = [shared_id(job, state.histories) for job in failures.jobs]
     for finding in (case.finding for cases in state.cases.values() for case in cases.values() if case.finding):
-        finding.jobs = tuple(map(own, finding.jobs))
+        finding.jobs = tuple(shared_id(job, state.histories) for job in finding.jobs)

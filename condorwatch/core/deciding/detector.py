@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import filterfalse
 from math import inf
 
 from condorwatch.core.deciding.alike_holds import HoldCounter
@@ -85,8 +84,10 @@ class Detector:
             to_check.update(self._wakes.take_due(now))
         if to_check:
             later = set(filter(self._state.is_unread, to_check)) if self._state.unread_owners else set()
-            self._state.to_check, jobs = later, sorted(filterfalse(later.__contains__, to_check))
-            to_check.clear()
+            self._state.to_check = later
+            to_check -= later
+            jobs = sorted(to_check)
+            to_check.clear()  # after a start it has every job, and takes several times the room of the list
             for job in jobs:
                 self._check_job(job, now)
         if self._state.backlog.groups or self._state.backlog.recounted or self._state.backlog.next_wake <= now:
@@ -268,8 +269,9 @@ class Detector:
         if job and isinstance(rule, PoolRule):
             return  # the machine's finding speaks for the jobs that it affects
         waiting = state.waiting.get(job) if job and rule.name in self.on_idle_jobs else None
-        if (case.circumstance, case.leader) != (latest := (sighting.circumstance, waiting.leader if waiting else None)):
-            case.circumstance, case.leader = latest
+        leader = waiting.leader if waiting else None
+        if case.circumstance != sighting.circumstance or case.leader != leader:
+            case.circumstance, case.leader = sighting.circumstance, leader
             state.news.subjects.add(subject)
         if case.finding is None:
             state.memory.findings_raised += 1

@@ -1,6 +1,6 @@
 """What has happened to one job."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
@@ -198,6 +198,11 @@ class JobHistory:
             shared, (self.owner, self.source, self.last_second, self.last_seen)
         )
         return self
+
+
+def shared_id(job: JobId, histories: Mapping[JobId, JobHistory]) -> JobId:
+    """The equal id that the job's history has, so that a long list of jobs keeps no second copy."""
+    return histories[job].job if job in histories else job
 
 
 @dataclass(slots=True)

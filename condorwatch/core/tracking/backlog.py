@@ -7,7 +7,7 @@ from math import ceil, inf
 from typing import NamedTuple
 
 from condorwatch.core.model.events import JobId
-from condorwatch.core.model.history import JobHistory
+from condorwatch.core.model.history import JobHistory, shared_id
 from condorwatch.core.model.sharing import shared
 from condorwatch.core.model.snapshot import HeldRoll
 from condorwatch.core.model.units import MINUTE
@@ -64,8 +64,7 @@ class Backlog:
         roll = roll or HeldRoll({}, frozenset(self._rolls))
         for owner in {*roll.jobs, *roll.whole}:
             known = self._rolls.get(owner, {})
-            # A second copy of each id would cost as much as all the rest.
-            listed = {histories[job].job if job in histories else job: shared(time) for job, time in roll.of(owner)}
+            listed = {shared_id(job, histories): shared(time) for job, time in roll.of(owner)}
             changed += (job for job, time in listed.items() if known.get(job) != time)
             for job in known.keys() - listed.keys() if owner in roll.whole else ():
                 changed.append(job)
