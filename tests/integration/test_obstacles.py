@@ -63,7 +63,9 @@ def test_jobs_behind_their_owners_unmatchable_ones_are_put_first(start_pool, wat
 
 def test_a_slot_that_refuses_is_avoided_and_a_hidden_one_is_reported(start_pool, watch):
     refuses = "START = SlotID != 1 || TARGET.JobStatus =!= 2\nNEGOTIATOR_PRE_JOB_RANK = -SlotID\n"
-    pool = start_pool(static_slots(3) + refuses + "NEGOTIATOR_SLOT_CONSTRAINT = SlotID != 3\n")
+    # A cycle that comes before slot 1 is free again would give the job slot 2 unaided.
+    spaced = "NEGOTIATOR_MIN_INTERVAL = 2\nNEGOTIATOR_CYCLE_DELAY = 2\n"
+    pool = start_pool(static_slots(3) + refuses + spaced + "NEGOTIATOR_SLOT_CONSTRAINT = SlotID != 3\n")
     (refused,) = pool.submit("requirements = TARGET.SlotID < 3")
     (hidden,) = pool.submit("requirements = TARGET.SlotID == 3", user="bob")
     watcher = watch(pool, CONFIG, started=False)
